@@ -1,0 +1,104 @@
+"""Applying a grid at full resolution by pyramid fusion. Equations are the LIMPID paper's."""
+
+import flax.linen as nn
+import jax.numpy as jnp
+from jax.typing import DTypeLike
+from jaxtyping import Array, Float
+
+from restore_jax.imaging import bilateral, pyramid
+from restore_jax.imaging.colour import luma
+from restore_jax.imaging.types import Features, Images, Window
+
+BLOCK = 4
+
+
+def gaussian_pyramid(image: Images, levels: int) -> list[Images]:
+    """Eq. 10, finest level first."""
+    images = [image]
+    for _ in range(levels - 1):
+        images.append(pyramid.downsample(images[-1]))
+    return images
+
+
+def fuse_level(high: Images, low: Images, w_gh: Array, w_gl: Array) -> Images:
+    """Eq. 13, given the upsampled coarser result."""
+    return w_gh * high + w_gl * low
+
+
+def laplacian(finest: Images, low: Images) -> Images:
+    """Eq. 14, given the upsampled coarser result."""
+    return finest - low
+
+
+def add_detail(fused: Images, detail: Images, w_l: Array) -> Images:
+    """Eq. 15."""
+    return fused + w_l * detail
+
+
+def amount_of(need: Array) -> Array:
+    """From the log odds that a frame needs work to the share of it done, which reaches 0 and 1."""
+    return jnp.clip(1.25 * nn.sigmoid(need) - 0.125, 0, 1)
+
+
+def protect_highlights(result: Features, original: Features) -> Features:
+    """Bends the top of the range smoothly, so that only what was white can come out white.
+
+    The bend starts at 0.9, or at the original level if that is higher: an unchanged pixel is kept.
+    """
+    knee = jnp.clip(original, 0.9, 1 - 1e-4)
+    excess = nn.relu(result - knee)
+    return result - excess * excess / (1 - knee + excess)
+
+
+class AdaptiveFusion(nn.Module):
+    """Eq. 13 to 15 with weights predicted for each 4x4 block, which lets fusion remove noise.
+
+    The grid is sliced at a quarter and an eighth of the resolution only. Full resolution enters as
+    the Laplacian band, which W_L fades where it is noise and a linear term cleans.
+    """
+
+    dtype: DTypeLike
+    width: int = 32
+
+    @nn.compact
+    def __call__(
+        self,
+        grid: bilateral.Grid,
+        blocks: Features,
+        window: Window,
+        log_gain: Float[Array, "batch 1"],
+        amount: Float[Array, "batch 1"],
+    ) -> Features:
+        """Takes and returns a crop in block layout.
+
+        `log_gain` is how much it has been amplified already. An `amount` of 0 turns denoising off.
+        """
+        to_mean = pyramid.block_mean_matrix(BLOCK)
+        quarter, eighth = gaussian_pyramid(jnp.matmul(blocks, to_mean, precision="highest"), 2)
+        affine = bilateral.slice_grid(grid, luma(quarter), window)
+        high, gain = bilateral.apply_affine(affine, quarter), bilateral.grey_gain(affine)
+        low = pyramid.upsample(bilateral.apply_grid(grid, eighth, window))
+
+        noise_level = jnp.broadcast_to(log_gain[:, None, None], gain.shape)
+        cues = jnp.concatenate([8 * (high - low), 2 * quarter - 1, noise_level / 2, gain - 1], -1)
+        # Centring the kernel equals taking each block's mean out of the pixels, at no cost.
+        kernel = self.param("band", nn.initializers.lecun_normal(), (len(to_mean), self.width))
+        kernel = 8 * (kernel - to_mean @ (BLOCK**2 * to_mean.T @ kernel))
+        x = nn.relu(blocks @ kernel + nn.Dense(self.width, name="cues")(cues))
+        for index in range(2):
+            narrow = nn.Dense(self.width // 2, dtype=self.dtype, name=f"narrow{index}")(x)
+            x += nn.relu(nn.Conv(self.width, (3, 3), dtype=self.dtype, name=f"conv{index}")(narrow))
+        amount = amount[:, None, None]
+        weights = 1 + amount * nn.Dense(3, kernel_init=nn.zeros, name="weights")(x)
+        w_grey, w_colour, w_l = jnp.split(weights, 3, axis=-1)
+
+        fused = fuse_level(high, low, w_colour, 1 - w_colour)
+        fused += (w_grey - w_colour) * luma(high - low)[..., None]
+        # Up(fused) + W_L (blocks - Up(quarter)) + correction, with one matmul at full resolution.
+        w_l *= gain
+        coarse = pyramid.neighbourhoods(fused) - w_l * pyramid.neighbourhoods(quarter)
+        correction = self.param("correction", nn.zeros, (self.width, len(to_mean))) / 8
+        synthesis = jnp.concatenate([pyramid.block_upsampling_matrix(BLOCK), correction])
+        terms = jnp.concatenate([coarse, amount * gain * x], axis=-1)
+        smooth = jnp.matmul(terms, synthesis, precision="highest")
+        return add_detail(smooth, blocks, w_l)

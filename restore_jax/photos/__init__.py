@@ -1,0 +1,1 @@
+"""The one layer that turns files into pixels and back."""

@@ -1,0 +1,89 @@
+"""Telling what a file holds from its first bytes."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+SUFFIXES = {
+    "jpeg": (".jpg", ".jpeg", ".jpe", ".jfif"),
+    "png": (".png",),
+    "tiff": (".tif", ".tiff"),
+    "webp": (".webp",),
+    "avif": (".avif",),
+    "heic": (".heic", ".heif", ".hif"),
+    "bmp": (".bmp",),
+}
+"""The formats that can be written, each with its usual extension first."""
+
+FORMAT_OF_SUFFIX = {suffix: name for name, suffixes in SUFFIXES.items() for suffix in suffixes}
+
+HDR_TRANSFERS = (16, 18)
+"""PQ and HLG, as ITU-T H.273 numbers them."""
+
+_READ_ONLY_SUFFIXES = ".dng .cr2 .cr3 .nef .nrw .arw .orf .rw2 .raf .pef .srw .gif .mpo"
+_REFUSED_SUFFIXES = ".jxl .exr .hdr"
+_PHOTO_SUFFIXES = {*FORMAT_OF_SUFFIX, *_READ_ONLY_SUFFIXES.split(), *_REFUSED_SUFFIXES.split()}
+
+_SIGNATURES = {
+    "jpeg": rb"\xff\xd8\xff",
+    "png": rb"\x89PNG\r\n",
+    "raw": rb"II\*\0.{4}CR|IIR[OS]|MMOR|IIU\0|FUJIFILMCCD|.{4}ftypcrx ",
+    "tiff": rb"II[*+]\0|MM\0[*+]",
+    "webp": rb"RIFF.{4}WEBP",
+    "avif": rb".{4}ftyp(.{4}){0,6}avi[fs]",
+    "heic": rb".{4}ftyp(hei[cxms]|hev[cx]|m[is]f1)",
+    "bmp": rb"BM.{4}\0\0\0\0",
+    "gif": rb"GIF8[79]a",
+    "hdr": rb"v/1\x01|#\?RADIANCE|#\?RGBE",
+    "video": rb".{4}(ftyp|moov|mdat|wide)|\x1aE\xdf\xa3|RIFF.{4}AVI |(.{4})?G.{187}(.{4})?G",
+}
+
+
+def sniff(path: Path) -> str | None:
+    """A key of `SUFFIXES`, "raw", "gif", "hdr", "video", or None for anything else."""
+    with path.open("rb") as file:
+        head = file.read(256)
+    kind = next((k for k, start in _SIGNATURES.items() if re.match(start, head, re.DOTALL)), None)
+    return "raw" if kind == "tiff" and head[2:4] in (b"*\0", b"\0*") and _is_raw(path) else kind
+
+
+def _is_raw(path: Path) -> bool:
+    """Most RAW files are TIFFs whose first image is a preview, which a TIFF reader would take."""
+    from PIL import ExifTags, Image
+
+    tag, tags = ExifTags.Base, Image.Exif()
+    with path.open("rb") as file:
+        tags.load_from_fp(file)
+        from_camera = tag.Make in tags and (tag.SubIFDs in tags or tag.DNGPrivateData in tags)
+        mosaic = tags.get(tag.PhotometricInterpretation) == 32803
+    return tag.DNGVersion in tags or from_camera or mosaic
+
+
+def is_photo(path: Path) -> bool:
+    """Whether a file is named like a photo, and so should be one, or is one under any name."""
+    if path.suffix.lower() in _PHOTO_SUFFIXES:
+        return True
+    return path.is_file() and os.access(path, os.R_OK) and sniff(path) not in (None, "video")
+
+
+def visible_files(folder: Path, *, skip: Path | None = None) -> Iterator[Path]:
+    """All files under a folder in a fixed order, less hidden ones and those under `skip`."""
+
+    def fail(error: OSError) -> None:
+        raise error
+
+    seen = {skip.resolve()} if skip else set()
+    for parent, folders, files in os.walk(folder, onerror=fail, followlinks=True):
+        seen.add(Path(parent).resolve())
+        folders[:] = sorted(
+            name
+            for name in folders
+            if is_visible(name) and Path(parent, name).resolve() not in seen
+        )
+        yield from (Path(parent, name) for name in sorted(files) if is_visible(name))
+
+
+def is_visible(name: str) -> bool:
+    """False for what operating systems and NAS drives scatter among photos."""
+    return not name.startswith(".") and name not in ("__MACOSX", "@eaDir")
