@@ -1,0 +1,1 @@
+"""Running a trained model on arrays, files, folders and clips."""
