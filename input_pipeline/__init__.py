@@ -1,0 +1,1 @@
+"""Paired training data. Only `stream` and `builders` import TensorFlow."""

@@ -1,0 +1,99 @@
+"""How data sets lie on disk, and how they split."""
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from input_pipeline import raw_sets
+from input_pipeline.pairing import pair_within, subfolder
+from restore_jax.errors import UserError
+from restore_jax.pairs import Pair
+
+
+class Splits(NamedTuple):
+    """A data set's pairs. One with no splits of its own is all `train`."""
+
+    train: list[Pair]
+    validation: list[Pair]
+    test: list[Pair]
+
+
+class _Numbered(NamedTuple):
+    """A set split by the number that starts each file name."""
+
+    folder_name: str
+    last_train: int
+    last_validation: int
+
+
+_HAZE_SETS = {
+    "o-haze": _Numbered(r"ohaz[ey](ntire)?(2018)?", 35, 40),
+    "dense-haze": _Numbered(r"densehaze(ntire)?(2019|19)?", 45, 50),
+    "nh-haze20": _Numbered(r"nhhaze(2020|20)?", 45, 50),
+    "nh-haze21": _Numbered(r"nhhaze(2021|21|2)", 20, 20),
+    "nh-haze23": _Numbered(r"(hd)?nhhaze(2023|23)|hdnhhaze", 35, 35),
+}
+LAYOUTS = ("auto", "folders", "lol", *_HAZE_SETS, "sid", "eld")
+
+_SPLIT_FOLDERS = (
+    ("train", "training", "our485"),
+    ("val", "valid", "validation"),
+    ("test", "testing", "eval15"),
+)
+
+# Twenty whole scenes of our485. LOL-v1 has no validation split, and eval15 is for testing.
+_LOL_VALIDATION = (
+    "13 14 15 16 35 36 38 39 40 42 67 68 91 92 93 94 141 142 154 204 206 227 228 229 500 505 550 "
+    "551 554 555 556 557 570 571 572 627 628 647 648 676 677 694 695 729 730 769 770"
+)
+
+
+def detect_layout(root: Path) -> str:
+    """Recognises LOL-v1, SID and ELD by their contents, and the haze sets by the folder's name."""
+    if subfolder(root, ("our485",)):
+        return "lol"
+    if raw_sets.sid_lists(root, "*"):
+        return "sid"
+    if any(root.glob("*/scene-1")) or (root / "scene-1").is_dir():
+        return "eld"
+    name = re.sub(r"[^a-z0-9]", "", root.resolve().name.lower())
+    return next((k for k, v in _HAZE_SETS.items() if re.fullmatch(v.folder_name, name)), "folders")
+
+
+def read_splits(root: Path, layout: str = "auto") -> Splits:
+    """Finds and pairs a data set's files, without decoding them."""
+    if not root.is_dir():
+        raise UserError(f"the data folder {root} does not exist")
+    if layout not in LAYOUTS:
+        raise UserError(f"the layout must be one of {', '.join(LAYOUTS)}, not {layout!r}")
+    layout = detect_layout(root) if layout == "auto" else layout
+    if layout == "sid":
+        return Splits(*(raw_sets.sid_pairs(root, split) for split in ("train", "val", "test")))
+    if layout == "eld":
+        return Splits([], [], raw_sets.eld_pairs(root))
+    folders = [subfolder(root, names) for names in _SPLIT_FOLDERS]
+    if any(folders):
+        splits = Splits(*(pair_within(folder) if folder else [] for folder in folders))
+        return _hold_out_lol_scenes(splits) if layout == "lol" else splits
+    if layout in _HAZE_SETS:
+        return _split_by_number(pair_within(root), _HAZE_SETS[layout])
+    return Splits(pair_within(root), [], [])
+
+
+def _hold_out_lol_scenes(splits: Splits) -> Splits:
+    names = set(_LOL_VALIDATION.split())
+    held = [pair for pair in splits.train if Path(pair.name).stem in names]
+    if len(held) < len(names):  # A part of the set is split by scene, like any other data.
+        return splits
+    return Splits([pair for pair in splits.train if pair not in held], held, splits.test)
+
+
+def _split_by_number(pairs: list[Pair], numbered: _Numbered) -> Splits:
+    splits = Splits([], [], [])
+    for pair in pairs:
+        digits = re.match(r"\d+", Path(pair.name).name)
+        if not digits:
+            raise UserError(f"{pair.name} does not start with the number that decides its split")
+        number = int(digits[0])
+        splits[(number > numbered.last_train) + (number > numbered.last_validation)].append(pair)
+    return splits

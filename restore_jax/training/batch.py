@@ -1,0 +1,72 @@
+"""What the loop is fed."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, PRNGKeyArray, UInt32
+
+from restore_jax.imaging.bilateral import pixel_centres, whole_frame
+from restore_jax.imaging.types import Images, Window
+from restore_jax.pairs import Pair
+
+
+class Views(NamedTuple):
+    """Pictures seen twice: a crop at native resolution, and an overview of the whole frame."""
+
+    crop: Images
+    overview: Images
+
+    def map(self, function: Callable[..., Images], *others: "Views") -> "Views":
+        """Applies a function to the crops, and again to the overviews."""
+        return jax.tree.map(function, self, *others)
+
+
+class Batch(NamedTuple):
+    """Training examples. Each has its own seed, so randomness ignores how they are sharded."""
+
+    input: Views
+    target: Views
+    window: Window
+    paired: Bool[Array, " batch"]
+    """False for a clean photo that has no degraded partner, and stands as its own input."""
+    seed: UInt32[Array, "batch 2"]
+
+    @property
+    def keys(self) -> PRNGKeyArray:
+        return jax.random.wrap_key_data(self.seed, impl="threefry2x32")
+
+    def map_examples(self, function: Callable[[PRNGKeyArray, "Batch"], "Batch"]) -> "Batch":
+        """Calls `function` with each example, as a batch of one, and that example's key."""
+
+        def one(key: PRNGKeyArray, example: Batch) -> Batch:
+            result = function(key, jax.tree.map(lambda x: x[None], example))
+            return jax.tree.map(lambda x: x[0], result)
+
+        return jax.vmap(one)(self.keys, self)
+
+    def paint(self, field: Callable[[Array, Array], Float[Array, "..."]]) -> Views:
+        """Evaluates a function of frame position (y, x) on the crop and on the overview."""
+
+        def on(image: Images, window: Window) -> Images:
+            y, x = pixel_centres(window, *image.shape[1:3])
+            return field(y[:, :, None, None], x[:, None, :, None])
+
+        frame = whole_frame(len(self.window))
+        return Views(on(self.input.crop, self.window), on(self.input.overview, frame))
+
+
+def choose(condition: Array, yes: Views, no: Views) -> Views:
+    """Picks one of two pictures."""
+    return yes.map(lambda a, b: jnp.where(condition, a, b), no)
+
+
+class TrainingData(NamedTuple):
+    """Any source of NumPy batches will do: the loop does not depend on TensorFlow."""
+
+    batches: Callable[[int, int, int], Iterator[Batch]]
+    """Takes the first step, this host's index and the number of hosts."""
+    validation: Sequence[Pair]
+    fingerprint: str
+    """Identifies the data, so that a run is not resumed on other data."""

@@ -1,0 +1,122 @@
+"""A work directory's checkpoints: the latest, to resume from, and the best, to use."""
+
+import json
+import shutil
+from pathlib import Path
+from typing import Any
+
+import jax
+import orbax.checkpoint as ocp
+from ml_collections import ConfigDict
+
+from restore_jax.errors import UserError, listing
+from restore_jax.imaging.types import Tree
+from restore_jax.inference import weights
+from restore_jax.training.settings import flatten
+from restore_jax.training.step import State, weights_of
+
+# These may change on resuming. Paths may, because the data's fingerprint is compared instead.
+_FREE = (
+    "train.steps",
+    "train.log_every",
+    "train.validate_every",
+    "train.save_every",
+    "train.remat",
+    "train.accumulate",
+    "init_from",
+    "pretrained.",
+    "demo.",
+    *(f"data.{name}" for name in ("root", "inputs", "targets", "tfds_dir", "extra")),
+)
+
+
+class Checkpoints:
+    """Every host reads them; only the first writes."""
+
+    def __init__(self, workdir: Path, config: ConfigDict) -> None:
+        self._workdir = workdir.resolve()
+        self._config = json.loads(json.dumps(config.to_dict()))
+        self._latest = weights.newest_step(workdir / weights.LATEST)
+        self._previous = weights.read_record(self._latest) if self._latest else None
+        best = weights.newest_step(workdir / weights.BEST)
+        self.best = weights.read_record(best) if best else None
+        self._fingerprint = ""
+        if earlier := self._previous or self.best:
+            self._check_settings(earlier["config"])
+
+    def _check_settings(self, earlier: dict[str, Any]) -> None:
+        before, now = dict(flatten(earlier)), dict(flatten(self._config))
+        changes = [
+            f"{name} was {before[name]!r} and is now {now[name]!r}"
+            for name in now
+            if name in before and before[name] != now[name]
+            if not name.startswith(_FREE) and name != "data.clean"
+        ]
+        if changes:
+            raise UserError(
+                f"{self._workdir} holds a run with other settings ({listing(changes)}); "
+                "restore them or choose another --workdir"
+            )
+
+    def bind_data(self, fingerprint: str) -> None:
+        """Notes which data the run trains on, and refuses a change."""
+        self._fingerprint = fingerprint
+        if (earlier := self._previous or self.best) and earlier["data"] != fingerprint:
+            raise UserError(
+                f"{self._workdir} holds a run on other images (data.root was "
+                f"{earlier['config']['data']['root']!r}); choose another --workdir, "
+                "with --config.init_from to start from this one"
+            )
+
+    def restore(self, like: State) -> State | None:
+        """The latest state, if there is one."""
+        return weights.restore_item(self._latest, "state", like) if self._latest else None
+
+    def save_latest(self, state: State) -> None:
+        """Replaces the checkpoint to resume from."""
+        self._save(weights.LATEST, self._record(state), weights=weights_of(state), state=state)
+
+    def save_if_best(self, state: State, scores: dict[str, float]) -> None:
+        """Replaces the best checkpoint if this one's validation PSNR is higher."""
+        step, best = int(state["step"]), self.best
+        if best is None or (scores["psnr"] > best["validation"]["psnr"] and step != best["step"]):
+            self.best = self._record(state) | {"validation": scores}
+            self._save(weights.BEST, self.best, weights=weights_of(state))
+
+    def _record(self, state: State) -> dict[str, Any]:
+        return {
+            "format": weights.FORMAT_VERSION,
+            "step": int(state["step"]),
+            "data": self._fingerprint,
+            "config": self._config,
+        }
+
+    def _save(self, name: str, record: dict[str, Any], **trees: Tree) -> None:
+        """Orbax renames a finished checkpoint into place. Only then do older ones go."""
+        if jax.process_index():
+            return
+        folder = self._workdir / name
+        options = ocp.CheckpointManagerOptions(
+            create=False,
+            enable_async_checkpointing=False,
+            multiprocessing_options=ocp.options.MultiprocessingOptions(
+                active_processes={0}, barrier_sync_key_prefix=name
+            ),
+        )
+        items = {item: ocp.args.StandardSave(tree) for item, tree in trees.items()}
+        contents = ocp.args.Composite(record=ocp.args.JsonSave(record), **items)
+        path = folder / str(record["step"])
+        try:
+            folder.mkdir(exist_ok=True)
+            with ocp.CheckpointManager(folder, options=options) as manager:
+                manager.save(record["step"], args=contents, force=True)
+        except (OSError, ValueError) as error:
+            full = "No space left" in str(error) or "quota" in str(error)
+            reason = "the disk is full" if full else str(error).partition("\n")[0][:200]
+            raise UserError(
+                f"could not save {path}: {reason}; earlier checkpoints are intact"
+            ) from error
+        for other in folder.iterdir():
+            if other != path and other.name.partition(".")[0].isdigit():
+                # Renamed first, so that a half-deleted checkpoint is never taken for a whole one.
+                shutil.rmtree(other.rename(folder / f"{other.name}.old"))

@@ -1,0 +1,145 @@
+"""The training loop."""
+
+import contextlib
+import json
+import logging
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+from flax import traverse_util
+
+from restore_jax.atomic import atomically
+from restore_jax.errors import UserError, listing
+from restore_jax.imaging.types import Tree
+from restore_jax.inference.restorer import Restorer
+from restore_jax.inference.weights import read_weights
+from restore_jax.photos.photo import Photo
+from restore_jax.photos.writing import write_photo
+from restore_jax.training import guards, parallel
+from restore_jax.training.batch import TrainingData
+from restore_jax.training.checkpoints import Checkpoints
+from restore_jax.training.monitor import Monitor
+from restore_jax.training.settings import check_shared
+from restore_jax.training.step import State, initial_state, make_step, weights_of
+from restore_jax.training.task import Task
+from restore_jax.training.validation import describe, validate
+
+log = logging.getLogger(__name__)
+
+
+def train(task: Task, workdir: Path, load_data: Callable[[], TrainingData]) -> dict[str, Any]:
+    """Trains or resumes, and returns what it writes to summary.json.
+
+    Data is loaded only once the settings and the work directory have passed their checks.
+    """
+    config = task.config
+    check_shared(config)
+    parallel.check_batch(config.train.batch_size, config.train.accumulate)
+    with guards.exclusive(workdir):
+        checkpoints = Checkpoints(workdir, config)
+        data = load_data()
+        checkpoints.bind_data(data.fingerprint)
+        if not data.validation:
+            log.warning("No scene could be held out, so the last checkpoint is the one kept")
+        state = _starting_state(task, checkpoints)
+        if state["step"]:
+            log.info("Resuming %s at step %d of %d", workdir, state["step"], config.train.steps)
+        if state["step"] < config.train.steps:
+            with contextlib.closing(
+                Monitor(workdir, step=int(state["step"]), steps=config.train.steps)
+            ) as monitor:
+                _run(task, state, data, checkpoints, monitor)
+        return _summarise(task, data, workdir) if jax.process_index() == 0 else {}
+
+
+def _starting_state(task: Task, checkpoints: Checkpoints) -> State:
+    key = jax.random.key(task.config.seed)
+    shapes = jax.eval_shape(lambda: initial_state(task, task.initialise(key)))
+    if state := checkpoints.restore(jax.tree.map(lambda x: np.empty(x.shape, x.dtype), shapes)):
+        return state
+    params = task.initialise(key)
+    if task.config.init_from:
+        given = read_weights(task.config.init_from, task=task.config.task).params
+        _check_same_shapes(given, params["model"])
+        params["model"] = given
+    else:
+        params = task.load_pretrained(params)
+    return dict(parallel.to_host(initial_state(task, params)))
+
+
+def _check_same_shapes(given: Tree, wanted: Tree) -> None:
+    ours, theirs = (
+        {(name, leaf.shape) for name, leaf in traverse_util.flatten_dict(tree, sep="/").items()}
+        for tree in (wanted, given)
+    )
+    if names := sorted({name for name, _ in ours ^ theirs}):
+        raise UserError(
+            f"init_from holds a model with other settings: it differs in {listing(names)}"
+        )
+
+
+def _run(
+    task: Task, state: State, data: TrainingData, checkpoints: Checkpoints, monitor: Monitor
+) -> None:
+    settings, start = task.config.train, int(state["step"])
+    update, constants = make_step(task), task.constants()
+    batches = data.batches(start, jax.process_index(), jax.process_count())
+    with guards.deferred_stop() as stop_requested:
+        terms: dict[str, Any] = {}
+        for step in range(start + 1, settings.steps + 1):
+            began = time.perf_counter()
+            batch = parallel.shard(next(batches), settings.accumulate)
+            monitor.stepped(time.perf_counter() - began)
+            earlier, (state, terms) = terms, update(state, constants, batch)
+            jax.block_until_ready(earlier)  # One step in flight: signals are answered promptly.
+
+            logs, validates, saves = (
+                step % every == 0 or step == settings.steps
+                for every in (settings.log_every, settings.validate_every, settings.save_every)
+            )
+            can_agree = logs or jax.process_count() == 1
+            stops = can_agree and parallel.on_any_host(stop_requested.is_set())
+            if logs or validates:
+                values = _finite(parallel.to_host(terms), step)
+                monitor.losses(step, {name: float(value) for name, value in values.items()})
+            if validates or saves or stops:
+                snapshot = _finite(parallel.to_host(state), step)
+                if validates and data.validation and jax.process_index() == 0:
+                    result = validate(Restorer(task.model, weights_of(snapshot)), data.validation)
+                    monitor.validation(step, result)
+                    checkpoints.save_if_best(snapshot, result.scores)
+                if saves or stops:
+                    checkpoints.save_latest(snapshot)
+            if stops:
+                log.warning("Saved step %d; run the same command to continue", step)
+                raise KeyboardInterrupt
+
+
+def _finite(tree: Tree, step: int) -> Tree:
+    if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(tree)):
+        raise UserError(
+            f"the loss is not finite by step {step}; earlier checkpoints are intact. "
+            "Start again with a lower optimiser.rate, or set optimiser.clip"
+        )
+    return tree
+
+
+def _summarise(task: Task, data: TrainingData, workdir: Path) -> dict[str, Any]:
+    kept = read_weights(workdir)
+    summary: dict[str, Any] = {"step": kept.record["step"]}
+    if data.validation:
+        before = validate(lambda image: image, data.validation)
+        after = validate(Restorer(task.model, kept.params), data.validation)
+        summary |= {"before": before.scores, "after": after.scores}
+        write_photo(workdir / "comparison.png", Photo(after.picture))
+        log.info("Validation before: %s", describe(before.scores))
+        log.info("Validation after:  %s (step %d)", describe(after.scores), summary["step"])
+        log.info("Input, result and target: %s", workdir / "comparison.png")
+    with atomically(workdir / "summary.json") as path:
+        path.write_text(json.dumps(summary, indent=2))
+    log.info("Use the model with --weights=%s", workdir)
+    return summary

@@ -1,0 +1,59 @@
+"""Data parallelism over all devices of all hosts. One device takes the same path."""
+
+from collections.abc import Callable
+
+import jax
+import numpy as np
+from jax.experimental import multihost_utils
+
+from restore_jax.errors import UserError
+from restore_jax.imaging.types import Tree
+
+AXIS = "devices"
+
+
+def check_batch(batch_size: int, accumulate: int) -> None:
+    """Refuses a global batch that the devices cannot share equally."""
+    parts = jax.device_count() * accumulate
+    if batch_size % parts:
+        raise UserError(
+            f"a batch of {batch_size} does not divide over {jax.device_count()} devices and "
+            f"{accumulate} accumulation steps; "
+            f"use --config.train.batch_size={(batch_size // parts + 1) * parts}"
+        )
+
+
+def mean(tree: Tree) -> Tree:
+    """Averages over devices, inside a function given to `replicate`."""
+    return jax.lax.pmean(tree, AXIS)
+
+
+def replicate(step: Callable[[Tree, Tree, Tree], Tree]) -> Callable[[Tree, Tree, Tree], Tree]:
+    """Runs `step(state, constants, batch)` on every device, each with its part of the batch."""
+    return jax.pmap(step, AXIS, in_axes=(None, None, 0), out_axes=None, donate_argnums=0)
+
+
+def shard(batch: Tree, accumulate: int) -> Tree:
+    """Shapes this host's examples as (devices, accumulation steps, examples, ...).
+
+    Neighbours go to different accumulation steps, so that a step holds the same examples, and so
+    the same batch statistics, on any number of devices.
+    """
+    devices = jax.local_device_count()
+    return jax.tree.map(
+        lambda x: x.reshape(devices, -1, accumulate, *x.shape[1:]).swapaxes(1, 2), batch
+    )
+
+
+def to_host(tree: Tree) -> Tree:
+    """NumPy copies of replicated arrays."""
+    return jax.tree.map(
+        lambda x: np.array(x.addressable_data(0) if isinstance(x, jax.Array) else x), tree
+    )
+
+
+def on_any_host(flag: bool) -> bool:
+    """Lets hosts agree, so that none stops while the others wait for its gradients."""
+    if jax.process_count() == 1:
+        return flag
+    return bool(multihost_utils.process_allgather(np.array(flag)).any())

@@ -1,0 +1,98 @@
+"""The settings that every recipe shares, and checks on them. docs/training.md explains each."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from ml_collections import ConfigDict
+
+from restore_jax.errors import UserError
+
+
+def base_config() -> ConfigDict:
+    """A recipe starts from this, and adds `task`, `model`, `loss` and its own settings."""
+    return ConfigDict(
+        {
+            "seed": 0,
+            "init_from": "",
+            "data": {
+                "root": "",
+                "layout": "auto",
+                "inputs": "",
+                "targets": "",
+                "tfds": "",
+                "tfds_dir": "",
+                "extra": (),
+                "align": "none",
+                "clean": (),
+                "clean_share": 0.5,
+                "validation_fraction": 0.1,
+                "crop": 256,
+                "zoom": 0.0,
+                "flips": True,
+                "rotations": False,
+            },
+            "optimiser": {
+                "schedule": "cosine",
+                "rate": 1e-3,
+                "final_rate": 1e-6,
+                "warmup_steps": 0,
+                "weight_decay": 0.0,
+                "clip": 0.0,
+            },
+            "train": {
+                "steps": 1000,
+                "batch_size": 8,
+                "accumulate": 1,
+                "dtype": "float32",
+                "remat": False,
+                "average": 0.0,
+                "log_every": 50,
+                "validate_every": 1000,
+                "save_every": 1000,
+            },
+            "demo": {"kind": "dark", "steps": 1000},
+        }
+    )
+
+
+def is_demo(config: ConfigDict) -> bool:
+    """Whether no data is named at all."""
+    return not any(config.data[k] for k in ("root", "inputs", "targets", "tfds", "extra", "clean"))
+
+
+def flatten(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Each setting's dotted name and value."""
+    for name, value in settings.items():
+        if isinstance(value, Mapping):
+            yield from flatten(value, f"{prefix}{name}.")
+        else:
+            yield prefix + name, value
+
+
+def check_choices(settings: ConfigDict, **choices: Sequence[str]) -> None:
+    """Refuses a setting that is not one of its choices."""
+    for name, allowed in choices.items():
+        if settings[name] not in allowed:
+            raise UserError(f"{name} must be one of {', '.join(allowed)}, not {settings[name]!r}")
+
+
+def check_multiple(name: str, value: int, factor: int) -> None:
+    """Refuses a size that the model cannot take."""
+    if value <= 0 or value % factor:
+        raise UserError(f"{name} must be a positive multiple of {factor}, not {value}")
+
+
+def check_shared(config: ConfigDict) -> None:
+    """Refuses values of the shared settings that make no sense."""
+    check_choices(config.optimiser, schedule=("cosine", "step"))
+    check_choices(config.train, dtype=("float32", "bfloat16"))
+    values = dict(flatten(config.to_dict()))
+    counts = ("steps", "batch_size", "accumulate", "log_every", "validate_every", "save_every")
+    for name in (*(f"train.{count}" for count in counts), "optimiser.rate", "data.clean_share"):
+        if not values[name] > 0:
+            raise UserError(f"{name} must be above 0, not {values[name]}")
+    for name in ("train.average", "data.zoom", "data.validation_fraction", "data.clean_share"):
+        if not 0 <= values[name] < 1:
+            raise UserError(f"{name} must be at least 0 and under 1, not {values[name]}")
+    if not any(config.loss.values()):
+        raise UserError("every loss has a weight of 0")
