@@ -1,0 +1,37 @@
+"""LIMPID, the recommended recipe, which makes the shipped weights.
+
+    python run.py --config=configs/limpid.py --workdir=runs/lol --config.data.root=LOLdataset
+
+docs/models.md gives its running time and scores. With no data it trains a short demo.
+"""
+
+from ml_collections import ConfigDict
+
+from restore_jax.training.settings import base_config
+
+
+def get_config() -> ConfigDict:
+    config = base_config()
+    config.task = "limpid"
+    config.model = {
+        "overview": 32,
+        "network": "context",
+        "combine": "compose",
+        "exposure": True,
+        "fusion": "adaptive",
+    }
+    config.loss = {
+        "reconstruction": 1.0,
+        "spatial": 0.0,
+        "smoothness": 0.1,
+        "ssim": 1.0,
+        "overview": 2.0,
+        "need": 0.2,
+    }
+    config.synthesis = {"dark": 0.08, "well_lit": 0.08, "lights": 0.1}
+    config.data.update(crop=64, clean_share=0.13)
+    config.optimiser.update(
+        rate=1.5e-3, final_rate=1e-5, warmup_steps=300, weight_decay=0.05, clip=1.0
+    )
+    config.train.update(steps=40_000, batch_size=8, average=0.999, validate_every=2000)
+    return config
