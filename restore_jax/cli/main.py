@@ -1,0 +1,56 @@
+"""The entry point. It imports a command only once chosen, so that help and mistakes are instant."""
+
+import importlib
+import logging
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+
+import platformdirs
+
+from restore_jax.cli.arguments import parse
+from restore_jax.errors import UserError, printable
+
+
+class _Plain(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return printable(record.getMessage())
+
+
+def _prepare() -> None:
+    """Shows our messages but not our libraries', and keeps compiled models between runs."""
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ.setdefault("VIPS_WARNING", "0")
+    if not sys.warnoptions:
+        warnings.simplefilter("ignore")
+    handler = logging.StreamHandler()
+    handler.setFormatter(_Plain())
+    for package in ("restore_jax", "input_pipeline", "limpid_jax", "dehaze_jax"):
+        logger = logging.getLogger(package)
+        logger.handlers, logger.propagate = [handler], False
+        logger.setLevel(logging.INFO)
+    for library in ("absl", "jax", "pyvips", "huggingface_hub", "tensorflow"):
+        logging.getLogger(library).setLevel(logging.CRITICAL)
+    try:
+        cache = platformdirs.user_cache_path("limpid")
+        cache.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError:
+        return  # A read-only home costs a compilation, no more.
+    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache))
+    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.05")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Runs one command and returns the exit status."""
+    arguments = parse(sys.argv[1:] if argv is None else list(argv))
+    _prepare()
+    try:
+        importlib.import_module(f"restore_jax.cli.{arguments.module}").run(arguments)
+    except (UserError, OSError) as error:
+        print(f"limpid: {printable(str(error))}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("limpid: interrupted", file=sys.stderr)
+        return 130
+    return 0

@@ -1,0 +1,33 @@
+"""The function that gets exported."""
+
+from collections.abc import Callable
+
+import jax
+from jaxtyping import Array, UInt8
+
+from restore_jax.errors import UserError
+from restore_jax.imaging.colour import from_float, to_float
+from restore_jax.imaging.pyramid import from_blocks, to_blocks
+from restore_jax.inference.restorer import Restorer
+
+Frame = UInt8[Array, "height width 3"]
+
+
+def frame_function(restorer: Restorer) -> Callable[[Frame], Frame]:
+    """The whole model with its weights as constants.
+
+    Other runtimes do not fuse loops, so pixels are moved about only while they are still bytes.
+    """
+    if restorer.model.tiling.whole:
+        raise UserError("the full-resolution dehazer cannot be exported; the compact one can")
+    params, halo = jax.device_get(restorer.params), restorer.model.tiling.halo
+
+    def restore(image: Frame) -> Frame:
+        model = restorer.model.bind({"params": params})
+        tile, window = model.as_one_tile(image[None])
+        crop = from_blocks(to_float(to_blocks(tile, 4)), 4)
+        result = to_blocks(model.render(model.plan(model.survey(image)[None]), crop, window), 4)
+        pixels = from_blocks(from_float(result, image.dtype), 4)
+        return pixels[0, halo : halo + image.shape[0], halo : halo + image.shape[1]]
+
+    return restore
