@@ -1,7 +1,7 @@
 """The compact dehazer, the recommended recipe, which makes the shipped weights.
 
     python run.py --config=configs/dehaze.py --workdir=runs/haze --config.data.root=haze \\
-        --config.data.clean=BSDS500/data/images/train
+        --config.data.clean=BSDS500/data/images/train --config.data.validation_fraction=0
 
 `data.clean` is any folder of clear photos to put synthetic haze on. docs/models.md gives the
 running time and scores. With no data it trains a short demo.
@@ -37,10 +37,9 @@ def get_config() -> ConfigDict:
     config.discriminator = {"width": 64, "rate": 1e-4}
     config.stochastic_depth = 0.0
     config.synthesis = {"hazed": 0.1, "clear": 0.17}
-    config.data.update(crop=64, zoom=0.5, rotations=True, align="rgb", clean_share=0.55)
-    config.optimiser.update(
-        rate=1.5e-3, final_rate=1e-5, warmup_steps=300, weight_decay=0.05, clip=1.0
-    )
-    config.train.update(steps=16_000, batch_size=8, average=0.998)
+    config.data.update(crop=64, zoom=0.5, rotations=True, align="rgb", clean_share=0.45)
+    config.optimiser.update(name="muon", rate=3e-3, final_rate=1e-5, warmup_steps=300)
+    config.optimiser.update(weight_decay=0.1, clip=1.0)
+    config.train.update(steps=14_000, batch_size=8, average=0.998)
     config.demo.update(kind="haze", steps=400)
     return config

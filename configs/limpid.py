@@ -24,14 +24,13 @@ def get_config() -> ConfigDict:
         "reconstruction": 1.0,
         "spatial": 0.0,
         "smoothness": 0.1,
-        "ssim": 1.0,
+        "ssim": 2.0,
         "overview": 2.0,
         "need": 0.2,
     }
-    config.synthesis = {"dark": 0.08, "well_lit": 0.08, "lights": 0.1}
-    config.data.update(crop=64, clean_share=0.13)
-    config.optimiser.update(
-        rate=1.5e-3, final_rate=1e-5, warmup_steps=300, weight_decay=0.05, clip=1.0
-    )
-    config.train.update(steps=40_000, batch_size=8, average=0.999, validate_every=2000)
+    config.synthesis = {"dark": 0.08, "well_lit": 0.08, "lights": 0.13}
+    config.data.update(crop=64, zoom=0.5, rotations=True, clean_share=0.13)
+    config.optimiser.update(name="muon", rate=3e-3, final_rate=1e-5, warmup_steps=300)
+    config.optimiser.update(weight_decay=0.1, clip=1.0)
+    config.train.update(steps=28_000, batch_size=8, average=0.999, validate_every=2000)
     return config

@@ -100,8 +100,11 @@ def refine(curves: Features, overview: Images, *, combine: str) -> bilateral.Gri
     return bilateral.compose_affine(identity + second, identity + first)
 
 
-def expose(image: Features, gain: Float[Array, "batch channels"]) -> Features:
-    """A global curve with slope `gain` at black that still maps white to white, so never clips."""
+def expose(image: Features, gain: Float[Array, "batch 1"]) -> Features:
+    """A global curve with slope `gain` at black that still maps white to white, so never clips.
+
+    One gain serves all channels: white balance by this curve would tint skies and lamps.
+    """
     gain = gain[:, None, None]
     return gain * image / (1 + (gain - 1) * image)
 

@@ -21,7 +21,7 @@ class Plan(NamedTuple):
 
     curves: Features
     grid: bilateral.Grid
-    log_gain: Float[Array, "batch 3"]
+    log_gain: Float[Array, "batch 1"]
     need: Float[Array, "batch 1"]
     """The log odds that the frame needs enhancing."""
 
@@ -54,7 +54,7 @@ class Limpid(TwoStreamModel):
             if self.network == "context"
             else curves.CurveNetwork(self.network == "shallow", self.dtype)
         )
-        self.meter = nn.Sequential([nn.Dense(128), nn.relu, nn.Dense(4, kernel_init=nn.zeros)])
+        self.meter = nn.Sequential([nn.Dense(128), nn.relu, nn.Dense(2, kernel_init=nn.zeros)])
         self.adaptive_fusion = AdaptiveFusion(self.dtype)
         self.pyramid_fusion = PyramidFusion(levels=1 if self.fusion == "none" else 3)
 
@@ -62,7 +62,7 @@ class Limpid(TwoStreamModel):
         if not self.exposure:
             maps, _ = self.curve_network(survey)
             grid = curves.refine(maps, survey, combine=self.combine)
-            return Plan(maps, grid, jnp.zeros((len(survey), 3)), jnp.full((len(survey), 1), 9.0))
+            return Plan(maps, grid, jnp.zeros((len(survey), 1)), jnp.full((len(survey), 1), 9.0))
 
         metered = curves.metered_log_gain(survey)
         level = jnp.broadcast_to(metered[:, None, None], (*survey.shape[:3], 1))
@@ -70,9 +70,9 @@ class Limpid(TwoStreamModel):
         inputs = jnp.concatenate([4 * normalised - 2, 2 * survey, level / 2 - 1], axis=-1)
         maps, features = self.curve_network(inputs)
         reading = self.meter(jnp.concatenate([*_moments(features), *_moments(inputs)], axis=-1))
-        need = reading[:, 3:] + 2 * metered - 1
+        need = reading[:, 1:] + 2 * metered - 1
         amount = amount_of(need)
-        log_gain = amount * (metered + 2 * jnp.tanh(reading[:, :3] / 2))
+        log_gain = amount * (metered + 2 * jnp.tanh(reading[:, :1] / 2))
         maps *= amount[:, None, None]
         grid = curves.refine(maps, curves.expose(survey, jnp.exp(log_gain)), combine=self.combine)
         # The brightest cells stay the identity, so that no map can push a lamp into clipping.
@@ -83,10 +83,10 @@ class Limpid(TwoStreamModel):
     def render(self, plan: Plan, crop: Images, window: Window) -> Images:
         original = blocks = to_blocks(crop, BLOCK)
         if self.exposure:
-            blocks = curves.expose(blocks, jnp.tile(jnp.exp(plan.log_gain), (1, BLOCK**2)))
+            blocks = curves.expose(blocks, jnp.exp(plan.log_gain))
         if self.fusion == "adaptive":
-            log_gain = plan.log_gain.mean(axis=1, keepdims=True)
-            blocks = self.adaptive_fusion(plan.grid, blocks, window, log_gain, amount_of(plan.need))
+            amount = amount_of(plan.need)
+            blocks = self.adaptive_fusion(plan.grid, blocks, window, plan.log_gain, amount)
         else:
             fused = self.pyramid_fusion(plan.grid, from_blocks(blocks, BLOCK), window)
             blocks = to_blocks(fused, BLOCK)

@@ -69,6 +69,7 @@ def add_lights(draws: Draws, example: Batch) -> tuple[Views, Views]:
     colour = draws.uniform(0.6, 1.05) * draws.uniform(0.9, 1.05, 3) * _illuminant(draws)
     texture = draws.uniform(0, 0.5)
     light = example.target.map(lambda image: (colour + texture * (image - 0.6)).clip(0, 1))
+    light = choose(draws.chance(0.5), example.target.map(jnp.sqrt), light)
     mask = example.paint(coverage)
 
     def lit(picture: Views) -> Views:

@@ -63,10 +63,13 @@ def to_litert(function: Function, shape: tuple[int, ...]) -> bytes:
         return bytes(converter.convert())
 
 
-def load_litert(model: bytes) -> Callable[[np.ndarray], np.ndarray]:
+def load_litert(model: bytes, shape: tuple[int, ...] = ()) -> Callable[[np.ndarray], np.ndarray]:
+    """`shape` resizes the input of a fully convolutional model, such as a benchmark's peer."""
     with _quietly():
         runtime = _require("ai_edge_litert.interpreter")
         interpreter = runtime.Interpreter(model_content=model, num_threads=cores())
+        if shape:
+            interpreter.resize_tensor_input(0, shape)
         interpreter.allocate_tensors()
     (source,), (result,) = interpreter.get_input_details(), interpreter.get_output_details()
 
@@ -91,6 +94,13 @@ def to_onnx(function: Function, shape: tuple[int, ...]) -> bytes:
     for node in model.graph.node:
         for edges in (node.input, node.output):
             edges[:] = [names.get(name, name) for name in edges]
+        if node.op_type == "TFL_RELU_0_TO_1":  # The one operation that tf2onnx does not know.
+            node.op_type = "Clip"
+            node.input.extend(["clip_0", "clip_1"])
+    model.graph.initializer.extend(
+        onnx.numpy_helper.from_array(np.array(bound, np.float32), f"clip_{bound}")
+        for bound in (0, 1)
+    )
     model.graph.doc_string = ""  # It holds the temporary path.
     onnx.checker.check_model(model)
     return bytes(model.SerializeToString())

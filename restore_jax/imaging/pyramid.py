@@ -34,8 +34,9 @@ def upsample(image: Features) -> Features:
 def average_pool(image: Features, factor: int) -> Features:
     """The mean of each `factor` x `factor` square."""
     batch, height, width, channels = image.shape
-    squares = image.reshape(batch, height // factor, factor, width // factor, factor, channels)
-    return squares.mean(axis=(2, 4))
+    # An axis at a time: under vmap a single reduction has rank 7, which crashes jaxlib 0.10.
+    rows = image.reshape(batch, height // factor, factor, width * channels).mean(axis=2)
+    return rows.reshape(batch, height // factor, -1, factor, channels).mean(axis=3)
 
 
 def repeat_pixels(image: Features, factor: int) -> Features:

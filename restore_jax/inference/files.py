@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import logging
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -64,7 +65,7 @@ def run_jobs(restorer: Restorer, jobs: Sequence[Job], options: Options) -> None:
         except (OSError, MemoryError) as error:
             return job, UserError(f"{job.source}: {str(error) or 'out of memory'}")
 
-    pending = [job for job in jobs if options.overwrite or not job.output.exists()]
+    pending = [job for job in jobs if options.overwrite or not os.path.exists(job.output)]
     # Clips run in this thread, where Ctrl-C reaches them; so does a model that fills memory alone.
     alone = len(pending) < 2 or restorer.model.tiling.whole or any(job.is_clip for job in pending)
     results = map(attempt, pending) if alone else ordered_map(attempt, pending)

@@ -24,7 +24,7 @@ class Job(NamedTuple):
 
 def _kind(path: Path) -> str | None:
     try:
-        return formats.sniff(path)
+        return formats.sniff(path) if path.is_file() else None
     except (OSError, SyntaxError, ValueError):
         return None  # Reading it will give the reason, in its turn.
 
@@ -37,7 +37,8 @@ def _job(source: Path, output: Path, wanted: str | None) -> Job:
         return Job(source, output if known else output.with_suffix(".mkv"), is_clip=True)
     target = wanted or _STAND_IN.get(kind or "", kind)
     if target in formats.SUFFIXES and output.suffix.lower() not in formats.SUFFIXES[target]:
-        output = output.with_suffix(formats.SUFFIXES[target][0])
+        stem = output.stem if output.suffix.lower() in formats.PHOTO_SUFFIXES else output.name
+        output = output.with_name(stem + formats.SUFFIXES[target][0])
     return Job(source, output)
 
 
@@ -64,22 +65,27 @@ def _identity(path: Path) -> str:
 
 
 def _separate(jobs: list[Job]) -> list[Job]:
-    """Lets a.jpg and a.png become a.jpg.png and a.png. Any other clash is an error."""
+    """Renames results that clash within a folder. A clash between folders is an error."""
     counts = collections.Counter(_identity(job.output) for job in jobs)
-    sources = collections.defaultdict(list)
+    taken: dict[str, Path] = {}
     for index, (source, output, is_clip) in enumerate(jobs):
-        if counts[_identity(output)] > 1 and source.suffix != output.suffix:
+        if counts[_identity(output)] > 1 and source.suffix.lower() != output.suffix.lower():
             output = output.with_name(output.stem + source.suffix + output.suffix)
-            jobs[index] = Job(source, output, is_clip)
-        sources[_identity(output)].append(source)
-    for clash in sources.values():
-        if len(clash) > 1:
-            raise UserError(f"{listing(clash)} would be written to one file; run them separately")
-    inputs = {_identity(job.source) for job in jobs}
+        while rival := taken.get(_identity(output)):
+            if rival.parent != source.parent:
+                raise UserError(f"{rival} and {source} would be written to one file")
+            output = output.with_stem(f"{output.stem}_")
+        taken[_identity(output)], jobs[index] = source, Job(source, output, is_clip)
+    inputs = {_inode(job.source) for job in jobs if job.source.exists()}
     for job in jobs:
-        if _identity(job.output) in inputs:
+        if os.path.exists(job.output) and _inode(job.output) in inputs:
             raise UserError(f"{job.output} is an input, and inputs are never replaced")
     return jobs
+
+
+def _inode(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_dev, status.st_ino
 
 
 def plan_jobs(

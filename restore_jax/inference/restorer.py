@@ -88,8 +88,12 @@ class Restorer:
         return render_tiled(rgb, render, self.model.tiling)
 
     def _once(self, rgb: Pixels, strength: float) -> Pixels:
-        if rgb.shape[0] * rgb.shape[1] <= self.model.tiling.whole:
-            return np.array(self._whole(self.params, float(strength), rgb))
+        (height, width, _), tiling = rgb.shape, self.model.tiling
+        if height * width <= tiling.whole:
+            # Padded here, so that frames of nearly one size share a compilation.
+            pads = [(0, -height % tiling.stride), (0, -width % tiling.stride), (0, 0)]
+            padded = self._whole(self.params, float(strength), np.pad(rgb, pads, "symmetric"))
+            return np.asarray(padded)[:height, :width].copy()
         return self.render(self.plan(rgb), rgb, strength=strength)
 
     def _ensemble(self, rgb: Pixels, strength: float) -> Pixels:

@@ -23,7 +23,7 @@ HDR_TRANSFERS = (16, 18)
 
 _READ_ONLY_SUFFIXES = ".dng .cr2 .cr3 .nef .nrw .arw .orf .rw2 .raf .pef .srw .gif .mpo"
 _REFUSED_SUFFIXES = ".jxl .exr .hdr"
-_PHOTO_SUFFIXES = {*FORMAT_OF_SUFFIX, *_READ_ONLY_SUFFIXES.split(), *_REFUSED_SUFFIXES.split()}
+PHOTO_SUFFIXES = {*FORMAT_OF_SUFFIX, *_READ_ONLY_SUFFIXES.split(), *_REFUSED_SUFFIXES.split()}
 
 _SIGNATURES = {
     "jpeg": rb"\xff\xd8\xff",
@@ -62,8 +62,8 @@ def _is_raw(path: Path) -> bool:
 
 def is_photo(path: Path) -> bool:
     """Whether a file is named like a photo, and so should be one, or is one under any name."""
-    if path.suffix.lower() in _PHOTO_SUFFIXES:
-        return True
+    if path.suffix.lower() in PHOTO_SUFFIXES:
+        return path.is_file() or not path.exists()  # A dead link is reported; a pipe would hang.
     return path.is_file() and os.access(path, os.R_OK) and sniff(path) not in (None, "video")
 
 

@@ -7,6 +7,7 @@ from collections.abc import Callable
 import numpy as np
 import pyvips
 
+from restore_jax.errors import UserError
 from restore_jax.imaging.colour import from_float, linear_to_srgb, to_float, white
 from restore_jax.imaging.types import Pixels
 from restore_jax.photos.photo import Photo, from_vips, to_vips
@@ -50,6 +51,15 @@ def _with_colour(photo: Photo, colour: Pixels) -> Photo:
     if photo.has_alpha:
         colour = np.concatenate([colour, photo.pixels[..., -1:]], axis=-1)
     return dataclasses.replace(photo, pixels=colour)
+
+
+def check_profile(photo: Photo) -> None:
+    """Refuses a profile that cannot be applied, since the photo's colours are then unknown."""
+    try:
+        if photo.icc:
+            _tone_curve(photo.icc, photo.colours)
+    except pyvips.Error as error:
+        raise UserError("its colour profile is damaged") from error
 
 
 def in_srgb_tones(photo: Photo, restore: Callable[[Pixels], Pixels]) -> Photo:

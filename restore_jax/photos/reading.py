@@ -44,6 +44,7 @@ def read_photo(path: Path) -> Photo:
             photo = _read_png(path)
         else:
             photo = _read_with_vips(path, kind, head)
+        profiles.check_profile(photo)
         return dataclasses.replace(
             photo,
             icc=photo.icc or code_point_profile,
@@ -53,9 +54,7 @@ def read_photo(path: Path) -> Photo:
 
 def read_rgb(path: Path) -> Pixels:
     """A photo as three sRGB channels at its own depth, for training and scoring."""
-    photo = read_photo(path)
-    with _naming(path):
-        return profiles.srgb_pixels(photo)
+    return profiles.srgb_pixels(read_photo(path))
 
 
 def decode_png(data: bytes) -> Pixels:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import io
+import struct
 from pathlib import Path
 
 import numpy as np
@@ -27,6 +28,8 @@ def write_photo(path: Path, photo: Photo, *, quality: int = DEFAULT_QUALITY) -> 
     except pyvips.Error as error:
         reason = (error.detail or str(error)).strip().partition("\n")[0]
         raise UserError(f"{path}: cannot be written as {kind.upper()} ({reason})") from error
+    except (SyntaxError, struct.error) as error:  # What Pillow raises on damaged EXIF.
+        raise UserError(f"{path}: the photo's EXIF is damaged; use --strip-metadata") from error
     with atomically(path) as partial:
         partial.write_bytes(data)
     return notes

@@ -106,6 +106,8 @@ def _run(
             if logs or validates:
                 values = _finite(parallel.to_host(terms), step)
                 monitor.losses(step, {name: float(value) for name, value in values.items()})
+                if validates and not data.validation:
+                    monitor.announce(step, f"loss {values['total']:.4f}")
             if validates or saves or stops:
                 snapshot = _finite(parallel.to_host(state), step)
                 if validates and data.validation and jax.process_index() == 0:

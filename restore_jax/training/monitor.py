@@ -7,7 +7,7 @@ from pathlib import Path
 
 import jax
 from tensorboardX import SummaryWriter
-from tqdm import tqdm
+from tqdm.auto import tqdm
 
 from restore_jax.training.validation import Validation, describe
 
@@ -57,9 +57,13 @@ class Monitor:
             self._writer.add_image(
                 "input_result_target", validation.picture, step, dataformats="HWC"
             )
-            left = (self._bar.total - step) / max(self._steps_per_second, 1e-9) / 60
-            with tqdm.external_write_mode():
-                log.info("Step %d: %s, %.0f min left", step, describe(validation.scores), left)
+            self.announce(step, describe(validation.scores))
+
+    def announce(self, step: int, news: str) -> None:
+        """Prints a line with the time left, which a log file gets in place of the bar."""
+        left = (self._bar.total - step) / max(self._steps_per_second, 1e-9) / 60
+        with tqdm.external_write_mode():
+            log.info("Step %d: %s, %.0f min left", step, news, left)
 
     def _record(self, step: int, **groups: dict[str, float]) -> None:
         if not self._writer:

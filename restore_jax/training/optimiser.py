@@ -21,11 +21,30 @@ def _matrices(params: Tree) -> Tree:
     return jax.tree.map(lambda param: param.ndim > 1, params)
 
 
+def _is_hidden(param: jax.Array) -> bool:
+    """Whether a kernel is wide enough on both sides for orthogonalising its update to help."""
+    return param.ndim > 1 and min(param.shape[-1], param.size // param.shape[-1]) >= 16
+
+
+def _muon(schedule: optax.Schedule, weight_decay: float) -> optax.GradientTransformation:
+    def axes(param: jax.Array) -> optax.contrib.MuonDimensionNumbers | None:
+        inputs = tuple(range(param.ndim - 1))
+        return optax.contrib.MuonDimensionNumbers(inputs, -1) if _is_hidden(param) else None
+
+    return optax.contrib.muon(
+        schedule,
+        weight_decay=weight_decay,
+        muon_weight_dimension_numbers=lambda params: jax.tree.map(axes, params),
+        consistent_rms=0.2,  # Updates the size of Adam's, so that one rate serves both.
+    )
+
+
 def make_optimiser(settings: ConfigDict, steps: int) -> optax.GradientTransformation:
-    """AdamW that decays kernels only, after clipping the gradient's norm if `clip` is set."""
+    """AdamW, or Muon on hidden kernels with Adam on the rest. Only kernels decay."""
+    schedule = make_schedule(settings, steps)
     return optax.chain(
         optax.clip_by_global_norm(settings.clip) if settings.clip else optax.identity(),
-        optax.adamw(
-            make_schedule(settings, steps), weight_decay=settings.weight_decay, mask=_matrices
-        ),
+        _muon(schedule, settings.weight_decay)
+        if settings.name == "muon"
+        else optax.adamw(schedule, weight_decay=settings.weight_decay, mask=_matrices),
     )

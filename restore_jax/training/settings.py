@@ -32,6 +32,7 @@ def base_config() -> ConfigDict:
                 "rotations": False,
             },
             "optimiser": {
+                "name": "adamw",
                 "schedule": "cosine",
                 "rate": 1e-3,
                 "final_rate": 1e-6,
@@ -84,7 +85,7 @@ def check_multiple(name: str, value: int, factor: int) -> None:
 
 def check_shared(config: ConfigDict) -> None:
     """Refuses values of the shared settings that make no sense."""
-    check_choices(config.optimiser, schedule=("cosine", "step"))
+    check_choices(config.optimiser, name=("adamw", "muon"), schedule=("cosine", "step"))
     check_choices(config.train, dtype=("float32", "bfloat16"))
     values = dict(flatten(config.to_dict()))
     counts = ("steps", "batch_size", "accumulate", "log_every", "validate_every", "save_every")

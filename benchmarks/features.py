@@ -1,0 +1,205 @@
+"""Times every feature through Python and the command line, on small and large inputs.
+
+    python -m benchmarks.features [photos folder video eval align train export cost paper]
+
+With no names it runs all but `paper`, the full-resolution dehazer, which takes many minutes.
+"""
+
+import argparse
+import itertools
+import json
+import statistics
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+import av
+import jax
+import numpy as np
+from PIL import Image
+
+import dehaze_jax
+import limpid_jax
+from benchmarks.measure import command, heading, pair, row, seconds
+from input_pipeline import alignment
+from input_pipeline.layouts import read_splits
+from input_pipeline.sources import load_training_data
+from restore_jax.cli.recipes import load_config
+from restore_jax.cli.train import make_task
+from restore_jax.evaluation.scoring import score_pairs
+from restore_jax.inference.restorer import Restorer
+from restore_jax.inference.temporal import SteadyRestorer
+from restore_jax.inference.weights import FORMAT_VERSION, Weights, write_weights
+from restore_jax.photos.reading import read_photo
+from restore_jax.photos.writing import write_photo
+from restore_jax.threads import ordered_map
+from restore_jax.training import parallel
+from restore_jax.training.step import initial_state, make_step
+
+
+def report(feature: str, size: str, python: str, *arguments: str | Path, warm: bool = True) -> None:
+    """A row of the main table. `warm` first fills the compilation cache with a run."""
+    if warm:
+        command(*arguments)
+    elapsed, peak = command(*arguments)
+    row(feature, size, python, f"{elapsed:.1f} s", f"{peak:.2f} GB")
+
+
+def ms(work: Callable[[], object]) -> str:
+    """A warm time, for a cell."""
+    return f"{1000 * seconds(work):.0f} ms"
+
+
+def write_pairs(root: Path, count: int, width: int, height: int, kind: str = "dark") -> Path:
+    """A small data set of JPEGs."""
+    for index in range(count):
+        for side, image in zip(("low", "high"), pair(width, height, kind, index), strict=True):
+            (root / side).mkdir(parents=True, exist_ok=True)
+            Image.fromarray(image).save(root / side / f"{index}.jpg", quality=92)
+    return root
+
+
+def photos(scratch: Path) -> None:
+    sizes = [(600, 400), (4000, 3000), (6000, 4000)]
+    cases = [("enhance", limpid_jax.enhance, "dark", size) for size in [*sizes, (12000, 10000)]]
+    cases += [("dehaze", dehaze_jax.dehaze, "haze", size) for size in sizes[::2]]
+    for name, restore, kind, (width, height) in cases:
+        image, path = pair(width, height, kind)[0], scratch / "photo.jpg"
+        Image.fromarray(image).save(path, quality=92)
+        python = ms(lambda: restore(image))  # noqa: B023
+        report(name, f"{width}x{height} JPEG", python, name, path, "--overwrite")
+
+
+def folder(scratch: Path) -> None:
+    (scratch / "in").mkdir()
+    for index in range(100):
+        image = pair(1500 + 17 * index, 2400 - 9 * index, index=index)[0]
+        Image.fromarray(image).save(scratch / f"in/{index}.jpg", quality=92)
+
+    def recode(path: Path) -> None:
+        write_photo(scratch / "copy" / path.name, read_photo(path))
+
+    floor = seconds(lambda: list(ordered_map(recode, (scratch / "in").iterdir())))
+    options = ("enhance", scratch / "in", "-o", scratch / "out", "--overwrite")
+    report("enhance", "100 JPEGs, 100 sizes, 4.5 MP", f"codecs alone {floor:.1f} s", *options)
+
+
+def video(scratch: Path) -> None:
+    for width, height in [(640, 360), (1920, 1080)]:
+        frames, path = [pair(width, height)[0], pair(width, height)[0] + 1], scratch / "clip.mp4"
+        with av.open(str(path), "w") as clip:
+            stream = clip.add_stream("libx264", 25, {"preset": "veryfast"})
+            stream.codec_context.width, stream.codec_context.height = width, height
+            for frame in frames * 50:
+                clip.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "rgb24")))
+            clip.mux(stream.encode())
+        steady, cycle = SteadyRestorer(limpid_jax.load()), itertools.cycle(frames)
+        rate = 1 / seconds(lambda: steady(next(cycle), seconds=0.04))  # noqa: B023
+        python = f"{rate:.0f} frames/s, codecs aside"
+        report("video", f"100 frames, {width}x{height}", python, "enhance", path, "--overwrite")
+
+
+def evaluate(scratch: Path) -> None:
+    for count, width, height in [(15, 600, 400), (1, 6000, 4000)]:
+        root = write_pairs(scratch / str(count), count, width, height)
+
+        def score(root: Path = root) -> None:
+            pairs = read_splits(root).train
+            score_pairs(lambda _, x: limpid_jax.enhance(x), pairs, matched=False, workers=2)
+
+        options = ("eval", "--weights=limpid", "--data", root, "-o", scratch / "out", "--overwrite")
+        report("eval", f"{count} of {width}x{height}", ms(score), *options, warm=False)
+
+
+def align(scratch: Path) -> None:
+    target = write_pairs(scratch / "target", 4, 600, 400, "haze")
+    for count, width, height in [(15, 600, 400), (2, 6000, 4000)]:
+        root = write_pairs(scratch / str(count), count, width, height, "haze")
+
+        def fit(root: Path = root) -> None:
+            ours, theirs = (alignment.histograms(read_splits(r).train) for r in (root, target))
+            alignment.fit_gammas(ours, theirs)
+
+        options = ("align", root, "--to", target, "-o", scratch / "out", "--overwrite")
+        report("align", f"{count} of {width}x{height}", f"fit {ms(fit)}", *options, warm=False)
+
+
+def train(scratch: Path) -> None:
+    for recipe, count, width, height in [("limpid", 40, 600, 400), ("dehaze", 4, 6000, 4000)]:
+        root, workdir = (
+            write_pairs(scratch / recipe, count, width, height),
+            scratch / f"{recipe}.run",
+        )
+        settings = {"data.root": str(root), "train.steps": 300}
+        options = [f"--config.{name}={value}" for name, value in settings.items()]
+        elapsed, peak = command(f"--config={recipe}", f"--workdir={workdir}", *options)
+        lines = [json.loads(line) for line in (workdir / "history.jsonl").read_text().splitlines()]
+        rate, wait = (
+            statistics.median(line[key] for line in lines if key in line)
+            for key in ("speed/steps_per_second", "speed/input_wait")
+        )
+        batches = load_training_data(load_config(recipe, settings), scratch).batches(0, 0, 1)
+        supply = 100 / seconds(lambda: list(itertools.islice(batches, 100)))  # noqa: B023
+        python = f"{rate:.1f} steps/s, {wait:.1%} waiting; input alone {supply:.0f} batches/s"
+        size = f"300 steps, {count} of {width}x{height}"
+        row(f"train {recipe}", size, python, f"{elapsed:.1f} s", f"{peak:.2f} GB")
+
+
+def export(scratch: Path) -> None:
+    for kind, size in itertools.product(("onnx", "litert", "stablehlo"), ("640x360", "1920x1080")):
+        options = ("--weights=limpid", "--format", kind, "--size", size, "--overwrite")
+        report(f"export {kind}", size, "", "export", *options, "-o", scratch / "model", warm=False)
+
+
+def paper(scratch: Path) -> None:
+    """Random weights: the time does not depend on their values."""
+    config = load_config("dehaze_paper", {"loss.adversarial": 0.0})
+    task = make_task(config)
+    params = task.initialise(jax.random.key(0))["model"]
+    record = {"format": FORMAT_VERSION, "config": config.to_dict()}
+    write_weights(scratch / "paper.npz", Weights(params, record))
+    restorer = Restorer(task.model, params)
+    for side, (width, height) in enumerate([(512, 512), (6000, 4000)]):
+        image, path = pair(width, height, "haze")[0], scratch / "photo.jpg"
+        Image.fromarray(image).save(path, quality=92)
+        python = "" if side else ms(lambda: restorer(image))  # noqa: B023
+        options = ("dehaze", path, "--weights", scratch / "paper.npz", "--overwrite")
+        report("dehaze, paper network", f"{width}x{height}", python, *options, warm=False)
+
+
+def cost(scratch: Path) -> None:
+    """As in the LIMPID paper's Table 2, whose FLOPs are multiply-adds on a 256x256 input."""
+    heading("Recipe", "Parameters", "Multiply-adds at 256x256", "Memory of a training step")
+    for recipe in ("limpid", "limpid_paper", "dehaze", "dehaze_paper"):
+        config = load_config(recipe)
+        task, image = make_task(config), np.zeros((1, 256, 256, 3), np.float32)
+        params = jax.eval_shape(task.initialise, jax.random.key(0))
+        forward = jax.jit(task.model.apply).lower({"params": params["model"]}, image)
+        state = jax.eval_shape(lambda params: initial_state(task, params), params)  # noqa: B023
+        batch = parallel.shard(next(load_training_data(config, scratch).batches(0, 0, 1)), 1)
+        step = make_step(task).lower(state, task.constants(), batch).compile().memory_analysis()  # type: ignore[attr-defined]
+        memory = step.argument_size_in_bytes + step.temp_size_in_bytes
+        memory += step.output_size_in_bytes - step.alias_size_in_bytes
+        count = sum(leaf.size for leaf in jax.tree.leaves(params["model"]))
+        flops = forward.cost_analysis()["flops"]  # type: ignore[index]
+        row(recipe, f"{count:,}", f"{flops / 2e9:.2f} G", f"{memory / 1e9:.2f} GB")
+
+
+FEATURES = {f.__name__: f for f in (photos, folder, video, align, train, export)}
+FEATURES |= {"eval": evaluate, "paper": paper, "cost": cost}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("features", nargs="*", metavar="FEATURE")
+    names = parser.parse_args().features or [name for name in FEATURES if name != "paper"]
+    if unknown := set(names) - set(FEATURES):
+        parser.error(f"no feature {unknown.pop()}")
+    heading("Feature", "Input", "Python, warm", "Whole command", "Peak memory")
+    for name in (name for name in FEATURES if name in names):
+        with tempfile.TemporaryDirectory() as scratch:
+            FEATURES[name](Path(scratch))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,135 @@
+"""Times `enhance` beside peers given as ONNX files, in one run.
+
+    python -m benchmarks.peers MobileIE.onnx --data=LOLdataset --plot=quality.png --exports
+
+A peer takes and returns float NCHW from 0 to 1. Its time is the bare ONNX Runtime call, while ours
+runs from an 8-bit array to an 8-bit array.
+"""
+
+import argparse
+import functools
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import onnx
+
+import dehaze_jax
+import limpid_jax
+from benchmarks.measure import heading, pair, row, seconds
+from input_pipeline.layouts import read_splits
+from restore_jax.evaluation.fidelity import psnr
+from restore_jax.export.runtimes import RUNTIMES, load_litert, load_onnx
+from restore_jax.export.verified import export_model
+from restore_jax.imaging.colour import from_float, to_float
+from restore_jax.imaging.types import Pixels
+from restore_jax.training.validation import describe, validate
+
+SIZES = [(600, 400), (1013, 757), (1920, 1080), (1080, 1920), (3840, 2160)]
+Peer = Callable[[np.ndarray], np.ndarray]
+
+
+def load_peer(path: Path) -> Peer:
+    """Frees the file's height and width, which exporters usually fix."""
+    model = onnx.load(path)
+    for value in (model.graph.input[0], model.graph.output[0]):
+        for dimension, name in zip(value.type.tensor_type.shape.dim[2:], "hw", strict=True):
+            dimension.dim_param = name
+    del model.graph.value_info[:]
+    return load_onnx(model.SerializeToString())
+
+
+def planar(image: Pixels) -> np.ndarray:
+    """A peer's input."""
+    return np.ascontiguousarray(to_float(image).transpose(2, 0, 1)[None])
+
+
+def milliseconds(function: Peer, argument: np.ndarray) -> float:
+    """Waits first, as the last runtime's threads may still be spinning."""
+    time.sleep(0.3)
+    return 1000 * seconds(lambda: function(argument))
+
+
+def time_all(peers: dict[str, Peer]) -> dict[str, float]:
+    """Prints each size's times, and returns those at 1080p."""
+    heading("Size", "Limpid", "per megapixel", *peers)
+    times = {}
+    for width, height in SIZES:
+        image = pair(width, height)[0]
+        ours = milliseconds(limpid_jax.enhance, image)
+        theirs = {name: milliseconds(peer, planar(image)) for name, peer in peers.items()}
+        cells = (f"{t:.1f} ms ({t / ours:.1f}x)" for t in theirs.values())
+        row(f"{width}x{height}", f"{ours:.1f} ms", f"{ours * 1e6 / width / height:.1f} ms", *cells)
+        times[width, height] = {"Limpid": ours, **theirs}
+    return times[1920, 1080]
+
+
+def time_exports(peers: dict[str, Path]) -> None:
+    """Each export in its own runtime at 1080p. A peer's .tflite file is looked for beside it."""
+    image = pair(1920, 1080)[0]
+    heading("At 1080p", *RUNTIMES)
+    for name, restorer in {"limpid": limpid_jax.load(), "dehaze": dehaze_jax.load()}.items():
+        models = {kind: export_model(restorer, kind, width=1920, height=1080) for kind in RUNTIMES}
+        times = (milliseconds(RUNTIMES[kind].load(model), image) for kind, model in models.items())
+        row(name, *(f"{time:.0f} ms" for time in times))
+    for name, path in peers.items():
+        cells = {"onnx": f"{milliseconds(load_peer(path), planar(image)):.0f} ms"}
+        if (twin := path.with_suffix(".tflite")).exists():
+            run = load_litert(twin.read_bytes(), shape=(1, *image.shape))
+            cells["litert"] = f"{milliseconds(run, to_float(image)[None]):.0f} ms"
+        row(name, *(cells.get(kind, "") for kind in RUNTIMES))
+
+
+def score_all(peers: dict[str, Peer], root: Path) -> dict[str, float]:
+    """Prints each method's scores on the test split, and returns its PSNR."""
+
+    def through(peer: Peer, image: Pixels) -> Pixels:
+        return from_float(peer(planar(image))[0].transpose(1, 2, 0), image.dtype)
+
+    methods: dict[str, Callable[[Pixels], Pixels]] = {"Limpid": limpid_jax.enhance}
+    methods |= {name: functools.partial(through, peer) for name, peer in peers.items()}
+    pairs, results = read_splits(root).test, {}
+    targets = [p.load()[1] for p in pairs]
+    heading("Method", "Test split", "Well-lit input against itself: median", "worst")
+    for name, method in methods.items():
+        scores, kept = validate(method, pairs).scores, [psnr(method(t), t) for t in targets]
+        row(name, describe(scores), f"{np.median(kept):.1f} dB", f"{min(kept):.1f} dB")
+        results[name] = scores["psnr"]
+    return results
+
+
+def plot(path: Path, times: dict[str, float], psnrs: dict[str, float]) -> None:
+    """Quality against time."""
+    from matplotlib.figure import Figure
+
+    figure = Figure((6, 3.2), dpi=120, layout="constrained")
+    axes = figure.subplots()
+    for name, at in ((name, (times[name], psnrs[name])) for name in times):
+        axes.scatter(*at, s=50, color="#c2410c" if name == "Limpid" else "#64748b")
+        axes.annotate(name, at, (7, 4), textcoords="offset points")
+    axes.set(xscale="log", xlabel="ms per 1080p frame (log scale)", ylabel="Test PSNR, dB")
+    axes.margins(0.15)
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.savefig(path)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("peers", nargs="*", type=Path, help="ONNX files, named after their method")
+    parser.add_argument("--data", type=Path, help="a data set to score every method on")
+    parser.add_argument("--plot", type=Path, help="with --data, where to draw quality against time")
+    parser.add_argument("--exports", action="store_true", help="also time the exported models")
+    arguments = parser.parse_args()
+    peers = {path.stem: load_peer(path) for path in arguments.peers}
+    times = time_all(peers)
+    if arguments.data:
+        psnrs = score_all(peers, arguments.data)
+        if arguments.plot:
+            plot(arguments.plot, times, psnrs)
+    if arguments.exports:
+        time_exports({path.stem: path for path in arguments.peers})
+
+
+if __name__ == "__main__":
+    main()

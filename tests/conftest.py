@@ -1,0 +1,84 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+os.environ["JAX_PLATFORMS"] = "cpu"
+os.environ["JAX_NUMPY_RANK_PROMOTION"] = "raise"
+os.environ["JAX_NUM_CPU_DEVICES"] = "2"
+
+import numpy as np
+import pytest
+from pictures import write_pairs
+
+from restore_jax.cli.main import main
+
+REPOSITORY = Path(__file__).parent.parent
+
+
+@pytest.fixture(scope="session", autouse=True)
+def compilation_cache(tmp_path_factory):
+    """Shared with the processes that tests start, and kept out of the user's home."""
+    import jax
+
+    home = tmp_path_factory.mktemp("cache")
+    os.environ["XDG_CACHE_HOME"] = str(home)
+    os.environ["JAX_COMPILATION_CACHE_DIR"] = str(home)
+    jax.config.update("jax_compilation_cache_dir", str(home))
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if not os.environ.get("LIMPID_TEST_DATA"):
+        pytest.skip("LIMPID_TEST_DATA is not set")
+    return Path(os.environ["LIMPID_TEST_DATA"])
+
+
+@pytest.fixture(scope="session")
+def references(tmp_path_factory):
+    """What timm and piq compute. PyTorch runs in its own interpreter, away from TensorFlow."""
+    python = os.environ.get("LIMPID_REFERENCE_PYTHON")
+    if not python:
+        pytest.skip("LIMPID_REFERENCE_PYTHON is not set")
+    folder = tmp_path_factory.mktemp("references")
+    subprocess.run([python, Path(__file__).with_name("make_references.py"), folder], check=True)
+    return folder
+
+
+@pytest.fixture
+def limpid(capfd):
+    """Runs the command line in this process, and returns its status and all that it printed."""
+
+    def run(*arguments):
+        capfd.readouterr()
+        status = main([str(argument) for argument in arguments])
+        return status, "".join(capfd.readouterr())
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def launch():
+    """Starts run.py as a process."""
+
+    def start(*arguments, **environment):
+        return subprocess.Popen(
+            [sys.executable, REPOSITORY / "run.py", *map(str, arguments)],
+            env=os.environ | environment,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+
+    return start
+
+
+@pytest.fixture(scope="session")
+def dark_pairs(tmp_path_factory):
+    return write_pairs(tmp_path_factory.mktemp("pairs"), 8)
+
+
+@pytest.fixture
+def random():
+    return np.random.default_rng(0)

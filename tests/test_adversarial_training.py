@@ -1,0 +1,75 @@
+"""The paper dehazer's recipe, with a small generator and all four losses."""
+
+import jax
+import numpy as np
+import pytest
+from flax import traverse_util
+from pictures import error, hazy, scene, write_pairs
+from safetensors.numpy import save_file
+
+from dehaze_jax.vgg import Vgg16
+from restore_jax.cli.recipes import load_config
+from restore_jax.cli.train import make_task
+from restore_jax.inference.weights import LATEST, newest_step, restore_item
+from restore_jax.training import parallel
+from restore_jax.training.batch import Batch, Views
+
+SMALL = {
+    "model.encoder": "none",
+    "model.rcan_width": 8,
+    "model.rcan_groups": 1,
+    "model.rcan_blocks": 1,
+    "discriminator.width": 4,
+    "train.batch_size": 4,
+    "train.remat": False,
+}
+
+
+def test_losses_and_gradients_are_finite_on_degenerate_images(tmp_path, random):
+    image = np.zeros((1, 8, 8, 3))
+    layers = traverse_util.flatten_dict(jax.eval_shape(Vgg16().init, jax.random.key(0), image))
+    tensors = {
+        f"{layer}.{leaf.replace('kernel', 'weight')}": random.normal(0, 0.03, like.shape[::-1])
+        for (_, layer, leaf), like in layers.items()
+    }
+    save_file(tensors, tmp_path / "vgg.safetensors")
+    settings = SMALL | {"data.crop": 192, "pretrained.vgg": str(tmp_path / "vgg.safetensors")}
+    task = make_task(load_config("dehaze_paper", settings))
+    params, constants = task.initialise(jax.random.key(0)), task.constants()
+
+    def total(params, batch):
+        terms = task.losses(params, constants, batch)
+        return sum(terms.values()), terms
+
+    gradients = jax.pmap(jax.grad(total, has_aux=True), parallel.AXIS, in_axes=(None, 0))
+    photo = scene(192, 192)[None, None].astype(np.float32) / 255
+    for pair in [(0 * photo, 0 * photo), (0 * photo + 0.5, 0 * photo + 1), (photo, 1 - photo)]:
+        views = (Views(crop, None) for crop in pair)
+        grads, terms = gradients(params, Batch(*views, None, None, None))
+        assert set(terms) == {"smooth_l1", "ms_ssim", "perceptual", "adversarial", "discriminator"}
+        assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves((grads, terms)))
+
+
+def test_one_device_matches_four_and_the_discriminator_resumes(launch, tmp_path):
+    data = write_pairs(tmp_path / "data", 6, hazy)
+    settings = SMALL | {"data.root": data, "data.crop": 32, "loss.ms_ssim": 0, "loss.perceptual": 0}
+    settings |= {"loss.adversarial": 0.1, "optimiser.schedule": "step"}
+
+    def start(devices, steps):
+        options = (f"--config.{k}={v}" for k, v in (settings | {"train.steps": steps}).items())
+        workdir = f"--workdir={tmp_path / devices}"
+        return launch("--config=dehaze_paper", workdir, *options, JAX_NUM_CPU_DEVICES=devices)
+
+    def states(steps, *devices):
+        for process in [start(count, steps) for count in devices]:
+            printed = process.communicate(timeout=400)[0]
+            assert process.returncode == 0, printed
+        return [restore_item(newest_step(tmp_path / n / LATEST), "state") for n in devices]
+
+    one, four = states(1, "1", "4")
+    # After one step, Adam's moments are the gradient, for both networks.
+    for a, b in zip(*(jax.tree.leaves(state["optimiser"]) for state in (one, four)), strict=True):
+        assert a == pytest.approx(b, rel=1e-3, abs=1e-6)
+    (resumed,) = states(2, "1")
+    kernels = [state["params"]["discriminator"]["conv3"]["kernel"] for state in (one, resumed)]
+    assert 0 < error(*kernels).max() < 3e-4

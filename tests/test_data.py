@@ -1,0 +1,222 @@
+import itertools
+import json
+import shutil
+
+import numpy as np
+import pytest
+from pictures import error, hazy, noisy, save, scene, write_pairs
+from PIL import Image, TiffImagePlugin
+
+from input_pipeline import alignment, scenes
+from input_pipeline.layouts import read_splits
+from input_pipeline.sources import load_training_data
+from restore_jax.cli.recipes import load_config
+from restore_jax.errors import UserError
+from restore_jax.imaging.bilateral import pixel_centres
+from restore_jax.pairs import Pair
+
+
+def tree(root, *names):
+    """Tiny files, each as bright as the number in its name."""
+    for name in names:
+        number = int("".join(filter(str.isdigit, name.rpartition("/")[2])))
+        save(root / name, np.full((8, 8, 3), number, np.uint8))
+    return root
+
+
+def load(root, scratch, **settings):
+    overrides = {key.replace("_", ".", 1): value for key, value in settings.items()}
+    return load_training_data(load_config("limpid", {"data.root": str(root)} | overrides), scratch)
+
+
+@pytest.mark.parametrize(
+    ("low", "high"),
+    [
+        ("low/{}.png", "high/{}.png"),
+        ("Low/low{:05}.png", "Normal/normal{:05}.png"),
+        ("input/a/IMG{}.PNG", "target/a/img{}.bmp"),
+        ("hazy/{}_outdoor_hazy.png", "GT/{}_outdoor_GT.tif"),
+        ("hazy/{}.png", "clear/{}-clear.png"),
+        ("{:02}_hazy.png", "{:02}_GT.png"),
+    ],
+)
+def test_pairs_are_matched_by_name(tmp_path, low, high):
+    tree(tmp_path, *(name.format(n) for n in (1, 2, 10) for name in (low, high)))
+    (tmp_path / "._1.png").write_text("")
+    levels = [[int(image.mean()) for image in pair.load()] for pair in read_splits(tmp_path).train]
+    assert sorted(levels) == [[1, 1], [2, 2], [10, 10]]
+
+
+@pytest.mark.parametrize(
+    ("names", "message"),
+    [
+        (["low/1.png", "low/2.png", "high/1.png", "high/3.png"], r"no partner.*2.png.*3.png"),
+        (["low/1.png", "low/1.jpg", "high/1.png"], r"cannot tell.*1.jpg.*1.png"),
+        (["low/1.png", "high/1.png", "gt/1.png"], "cannot tell which folder"),
+        (["1.png"], "needs two sub-folders"),
+        ([], "holds no images"),
+    ],
+)
+def test_bad_folders_are_reported_by_name(tmp_path, names, message):
+    with pytest.raises(UserError, match=message):
+        read_splits(tree(tmp_path, *names))
+
+
+def test_every_bad_file_is_named(tmp_path):
+    write_pairs(tmp_path, 4)
+    save(tmp_path / "high/1.png", scene(9, 9))
+    (tmp_path / "low/3.png").write_bytes(b"")
+    with pytest.raises(UserError, match=r"1.png is 64x48 but .*1.png is 9x9.*3.png: not a"):
+        load(tmp_path, tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("folder", "count", "sizes"),
+    [
+        ("# O-HAZY NTIRE 2018", 45, [35, 5, 5]),
+        ("Dense_Haze_NTIRE19", 55, [45, 5, 5]),
+        ("NH-HAZE", 55, [45, 5, 5]),
+        ("NH-HAZE21", 25, [20, 0, 5]),
+        ("NH-HAZE23", 40, [35, 0, 5]),
+        ("mine", 40, [40, 0, 0]),
+    ],
+)
+def test_haze_sets_have_the_papers_splits(tmp_path, folder, count, sizes):
+    names = [f"{side}/{n:02}_{side}.png" for n in range(1, count + 1) for side in ("hazy", "GT")]
+    splits = read_splits(tree(tmp_path / folder, *names))
+    assert [len(split) for split in splits] == sizes
+    assert splits.train[0].name == "01_hazy.png"
+
+
+def write_dng(path, level):
+    """A flat Bayer mosaic."""
+    tags = TiffImagePlugin.ImageFileDirectory_v2()
+    for tag, kind, value in [
+        (50706, 1, b"\1\4\0\0"),
+        (33421, 3, (2, 2)),
+        (33422, 1, b"\0\1\1\2"),
+        (50717, 3, 65535),
+        (50728, 5, (1, 1, 1)),
+    ]:
+        tags.tagtype[tag], tags[tag] = kind, value
+    save(path, np.full((32, 48), level, np.uint16), format="TIFF", tiffinfo=tags)
+    grey, mosaic = (b"\x06\x01\x03\0\x01\0\0\0" + code for code in (b"\x01\0", b"\x23\x80"))
+    path.write_bytes(path.read_bytes().replace(grey, mosaic))
+
+
+def test_sid_follows_its_list_less_the_misaligned_scenes(tmp_path):
+    lines = []
+    for number in (10003, 10034):
+        short, long = f"./Sony/short/{number}_00_0.1s.ARW", f"./Sony/long/{number}_00_10s.ARW"
+        write_dng(tmp_path / short, 140)
+        write_dng(tmp_path / long, 14027)
+        lines.append(f"{short} {long} ISO200 F9\r\n")
+    (tmp_path / "Sony_test_list.txt").write_text("\ufeff" + "".join(lines) + "\n")
+    (pair,) = read_splits(tmp_path).test
+    low, high = pair.load()
+    assert (pair.name, low.dtype) == ("10003_00_0.1s.ARW", np.uint16)
+    assert high.mean() / 65535 == pytest.approx(0.5, abs=0.01)  # sRGB's code for 21.4% of white.
+    assert low.mean() / 65535 == pytest.approx(12.92 * 140 / 65535, abs=0.002)
+    (tmp_path / "Sony/long/10003_00_10s.ARW").unlink()
+    with pytest.raises(UserError, match=r"missing: .*10003_00_10s"):
+        read_splits(tmp_path)
+
+
+def test_sids_real_list(real_data, tmp_path):
+    text = shutil.copy(real_data / "sid_lists/Sony_test_list.txt", tmp_path)
+    with open(text) as lines:
+        for name in {name for line in lines for name in line.split()[:2]}:
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / name).touch()
+    assert len({pair.name[:5] for pair in read_splits(tmp_path).test}) == 50 - 3
+
+
+def test_eld_takes_the_nearest_reference(tmp_path):
+    for number in range(1, 17):
+        write_dng(tmp_path / f"SonyA7S2/scene-1/IMG_{number:04}.ARW", 10 * number)
+    levels = [[round(x.mean() / 129.2) for x in pair.load()] for pair in read_splits(tmp_path).test]
+    assert levels == [[4, 6], [9, 11], [14, 16], [5, 6], [10, 11], [15, 16]]
+
+
+def test_near_duplicates_are_held_out_together():
+    thumbnails = np.stack([noisy(scene(16, 16, n // 3) * (1 - n % 3 / 4), 2, n) for n in range(30)])
+    held = scenes.hold_out(scenes.group_scenes(thumbnails / 255), 0.2).reshape(10, 3)
+    assert held.sum() == 6
+    assert (held.all(axis=1) == held.any(axis=1)).all()
+
+
+def flat(batch):
+    return np.concatenate(
+        [x.reshape(len(x), -1) for x in (*batch.input, batch.window, batch.seed)], 1
+    )
+
+
+def test_the_stream_resumes_and_shards_exactly(dark_pairs, tmp_path):
+    data = load(dark_pairs, tmp_path, data_crop=64, data_rotations=True)  # Larger than the images.
+    unbroken = [flat(batch) for batch in itertools.islice(data.batches(0, 0, 1), 4)]
+    assert (flat(next(data.batches(3, 0, 1))) == unbroken[3]).all()
+    assert (np.vstack([flat(next(data.batches(2, h, 2))) for h in (0, 1)]) == unbroken[2]).all()
+    assert (unbroken[0] != unbroken[1]).any()
+
+
+def test_windows_say_where_crops_lie_in_their_overviews(tmp_path):
+    y, x = np.mgrid[:160, :240]
+    for n in range(3):
+        ramp = np.dstack([y * 1.5, x, 0 * x + 50 * n]).astype(np.uint8)
+        save(tmp_path / f"low/{n}.png", ramp)
+        save(tmp_path / f"high/{n}.png", 255 - ramp)
+    data = load(
+        tmp_path, tmp_path, data_crop=32, data_rotations=True, data_zoom=0.5, train_batch_size=30
+    )
+    batch = next(data.batches(0, 0, 1))
+    assert error(batch.input.crop, 1 - batch.target.crop).max() < 1e-6
+    rows, columns = ((np.array(c) * 32).astype(int) for c in pixel_centres(batch.window, 32, 32))
+    for crop, overview, at_y, at_x in zip(*batch.input, rows, columns, strict=True):
+        assert error(crop, overview[at_y][:, at_x]).max() < 5.5 / 255
+    assert np.unique(batch.input.crop[:, 0, 0, 2], return_counts=True)[1].tolist() == [10] * 3
+
+
+def test_tfds_gives_what_the_folder_gives(tmp_path):
+    root = write_pairs(tmp_path / "pairs", 12)
+    settings = {"data_tfds": "paired_folder", "data_tfds_dir": str(tmp_path / "tfds")}
+    expected = load(root, tmp_path).fingerprint
+    assert load(root, tmp_path, **settings).fingerprint == expected
+    assert load("", tmp_path, **settings).fingerprint == expected
+    write_pairs(root, 13)
+    with pytest.raises(UserError, match="prepared from other files"):
+        load(root, tmp_path, **settings)
+
+
+def test_planted_gammas_are_recovered():
+    target = [Pair(str(n), lambda n=n: (hazy(seed=n), scene(seed=n))) for n in range(3)]
+    planted = np.array([[0.7, 1.0, 1.4], [1.3, 0.8, 1.1]])
+    source = [alignment.aligned(pair, 1 / planted) for pair in target]
+    histograms = alignment.histograms(source), alignment.histograms(target)
+    assert error(alignment.fit_gammas(*histograms), planted).max() < 0.01
+    assert np.ptp(alignment.fit_gammas(*histograms, "grey"), axis=1).max() == 0
+    assert alignment.gamma_correct(np.full((1, 1, 3), 64, np.uint8), [2, 1, 0.5]).tolist() == [
+        [[128, 64, 16]]
+    ]
+
+
+def test_align_matches_means_on_training_images_only(limpid, tmp_path):
+    source = write_pairs(tmp_path / "source/train", 3).parent
+    target = write_pairs(tmp_path / "target/train", 4, hazy).parent
+    write_pairs(target / "test", 2)
+    assert limpid("align", source, "--to", target, "-o", tmp_path / "out")[0] == 0
+    for ours, theirs in [("hazy", "low"), ("GT", "high")]:
+        means = [
+            np.mean([Image.open(path) for path in folder.iterdir()], axis=(0, 1, 2))
+            for folder in (tmp_path / "out/train" / ours, target / "train" / theirs)
+        ]
+        assert error(*means).max() < 0.5
+    assert min(json.loads((tmp_path / "out/gammas.json").read_text())["hazy"]["gamma"]) > 2
+    assert Image.open(tmp_path / "out/histograms.png").width > 500
+
+
+@pytest.mark.parametrize(("mode", "darkest"), [("rgb", (0.55, 1)), ("none", (0, 0.1))])
+def test_extra_sets_are_aligned_in_the_stream(dark_pairs, tmp_path, mode, darkest):
+    main = write_pairs(tmp_path / "main", 4, hazy)
+    data = load(main, tmp_path, data_extra=str(dark_pairs), data_align=mode, train_batch_size=16)
+    levels = next(data.batches(0, 0, 1)).input.overview.mean(axis=(1, 2, 3))
+    assert darkest[0] < levels.min() < darkest[1]

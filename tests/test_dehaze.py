@@ -1,0 +1,146 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from pictures import error, hazy, scene
+from safetensors.numpy import save_file
+
+import dehaze_jax
+from dehaze_jax import losses
+from dehaze_jax.decoder import pixel_shuffle
+from dehaze_jax.model import DirectDehazer
+from dehaze_jax.pretrained import import_weights
+from dehaze_jax.swin import ENCODERS, SwinEncoder
+from dehaze_jax.vgg import Vgg16
+from restore_jax.cli.recipes import load_config
+from restore_jax.cli.train import make_task
+from restore_jax.errors import UserError
+from restore_jax.evaluation.fidelity import psnr
+from restore_jax.inference.model import Tiling
+from restore_jax.inference.restorer import Restorer
+
+
+def count(tree):
+    return sum(leaf.size for leaf in jax.tree.leaves(tree))
+
+
+def shapes(overrides=None):
+    task = make_task(load_config("dehaze_paper", overrides))
+    return jax.eval_shape(task.initialise, jax.random.key(0))
+
+
+def test_parameter_counts_are_the_authors():
+    params = shapes()
+    assert count(params["model"]) == 109_289_173
+    assert count(params["model"]["network"]["encoder"]) == 86_891_768
+    assert count(params["model"]["network"]["rcan"]) == 995_784
+    assert count(params["discriminator"]) == 5_215_425
+
+
+def test_each_branch_can_be_left_out():
+    assert set(shapes({"model.encoder": "none"})["model"]["network"]) == {"rcan"}
+    no_rcan = shapes({"model.rcan_width": 0, "model.encoder": "swinv2_micro"})
+    assert set(no_rcan["model"]["network"]) == {"encoder", "decoder"}
+    with pytest.raises(UserError, match="both branches"):
+        shapes({"model.encoder": "none", "model.rcan_width": 0})
+
+
+def test_pixel_shuffle_has_pytorchs_order():
+    shuffled = pixel_shuffle(jnp.arange(8).reshape(1, 1, 1, 8))[0]
+    assert shuffled.tolist() == [[[0, 4], [1, 5]], [[2, 6], [3, 7]]]
+
+
+def run_imported(module, source, image):
+    like = jax.eval_shape(module.init, jax.random.key(0), image)["params"]
+    return jax.jit(module.apply)({"params": import_weights(str(source), like)}, image)
+
+
+@pytest.mark.parametrize(
+    ("version", "size"),
+    [("v1", (224, 224)), ("v1", (256, 352)), ("v2", (256, 256)), ("v2", (288, 416))],
+)
+def test_the_encoder_matches_timm(references, version, size):
+    encoder, source = {
+        "v1": ("swin_tiny", "timm/swin_tiny_patch4_window7_224.ms_in1k"),
+        "v2": ("swinv2_tiny", references / "v2.safetensors"),
+    }[version]
+    stages = run_imported(SwinEncoder(ENCODERS[encoder]), source, scene(*size)[None] / 255)
+    outputs = np.load(references / "outputs.npz")
+    for index, stage in enumerate(stages):
+        expected = outputs[f"{version}_{size[0]}x{size[1]}_{index}"]
+        assert error(stage, expected).max() < 1e-4 * np.abs(expected).max()
+
+
+def test_vgg_features_match_timm(references):
+    features = run_imported(Vgg16(), "timm/vgg16.tv_in1k", scene(64, 80)[None] / 255)
+    for layer, feature in zip((3, 8, 15), features, strict=True):
+        expected = np.load(references / "outputs.npz")[f"vgg_{layer}"]
+        assert error(feature, expected).max() < 1e-4 * np.abs(expected).max()
+
+
+def test_the_encoder_takes_any_size():
+    encoder, image = SwinEncoder(ENCODERS["swinv2_micro"]), jnp.zeros((1, 5, 131, 3))
+    stages, _ = jax.eval_shape(encoder.init_with_output, jax.random.key(0), image)
+    assert [stage.shape[1:3] for stage in stages] == [(2, 33), (1, 17), (1, 9), (1, 5)]
+
+
+def test_a_bad_checkpoint_names_its_tensors(tmp_path):
+    save_file({"a.weight": np.zeros((2, 3), np.float32)}, tmp_path / "model.safetensors")
+    like = {"a": {"kernel": np.zeros((4, 2)), "bias": np.zeros(2)}}
+    with pytest.raises(UserError, match=r"a.weight has shape .*a.bias is missing"):
+        import_weights(str(tmp_path), like)
+    with pytest.raises(UserError, match="do not exist"):
+        import_weights("gone/weights.safetensors", like)
+
+
+def test_a_failed_download_is_an_error(monkeypatch):
+    def offline(*_):
+        raise ConnectionError
+
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", offline)
+    with pytest.raises(UserError, match="could not download timm/anything"):
+        import_weights("timm/anything", {})
+
+
+def test_loss_values():
+    assert losses.smooth_l1(jnp.array([0.5, 3.0]), jnp.zeros(2)) == pytest.approx((0.125 + 2.5) / 2)
+    assert losses.adversarial(jnp.zeros(1)) == pytest.approx(np.log(2))
+    assert losses.discrimination(jnp.array([200.0]), jnp.array([-200.0])) == 0
+    assert losses.adversarial(jnp.array([-200.0])) == 200
+
+
+class TiledDehazer(DirectDehazer):
+    @property
+    def tiling(self):
+        return Tiling(stride=32, halo=32, sides=(64,), feather=16)
+
+
+def test_tiles_of_the_direct_network_share_their_gates():
+    """With gates that matter, tiles match one pass under the same plan: so there is no seam."""
+    model, image = TiledDehazer(32, "none", (32, 1, 2)), scene(192, 256).astype(np.float32) / 255
+    params = jax.jit(model.init)(jax.random.key(0), image[None, :32, :32])["params"]
+    params = jax.tree.map_with_path(lambda at, x: x * (8 if "channel" in str(at) else 1), params)
+    params["tail"]["bias"] += 0.5
+    restorer = Restorer(model, params)
+    plan = restorer.plan(image)
+    whole = model.apply({"params": params}, plan, image[None], None, method="render")[0].clip(0, 1)
+    inside = np.s_[12:-12, 12:-12]
+    assert whole.std() > 0.02
+    assert error(restorer(image), whole)[inside].max() < 1e-5
+    alone = restorer.apply(params, image[:64, :64])
+    assert error(alone, whole[:64, :64])[inside].max() > 1e-4
+
+
+def test_the_shipped_weights_clear_haze_and_leave_clear_photos_alone():
+    assert dehaze_jax.WEIGHTS.stat().st_size < 10e6
+    for seed in range(3):
+        clear, veiled = scene(200, 300, seed), hazy(200, 300, seed)
+        assert psnr(dehaze_jax.dehaze(veiled), clear) > psnr(veiled, clear) + 3
+    assert dehaze_jax.dehaze(hazy(1, 1)).shape == (1, 1, 3)
+
+
+def test_real_clear_photos_are_left_alone(real_data):
+    from restore_jax.photos.reading import read_rgb
+
+    photo = read_rgb(real_data / "formats/exif-orientation-examples/Landscape_1.jpg")
+    assert psnr(dehaze_jax.dehaze(photo), photo) > 28
