@@ -10,6 +10,7 @@ import itertools
 import json
 import statistics
 import tempfile
+import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -30,6 +31,7 @@ from restore_jax.evaluation.scoring import score_pairs
 from restore_jax.inference.restorer import Restorer
 from restore_jax.inference.temporal import SteadyRestorer
 from restore_jax.inference.weights import FORMAT_VERSION, Weights, write_weights
+from restore_jax.photos.photo import Photo
 from restore_jax.photos.reading import read_photo
 from restore_jax.photos.writing import write_photo
 from restore_jax.threads import ordered_map
@@ -71,17 +73,18 @@ def photos(scratch: Path) -> None:
 
 
 def folder(scratch: Path) -> None:
-    (scratch / "in").mkdir()
-    for index in range(100):
-        image = pair(1500 + 17 * index, 2400 - 9 * index, index=index)[0]
-        Image.fromarray(image).save(scratch / f"in/{index}.jpg", quality=92)
-
     def recode(path: Path) -> None:
         write_photo(scratch / "copy" / path.name, read_photo(path))
 
-    floor = seconds(lambda: list(ordered_map(recode, (scratch / "in").iterdir())))
-    options = ("enhance", scratch / "in", "-o", scratch / "out", "--overwrite")
-    report("enhance", "100 JPEGs, 100 sizes, 4.5 MP", f"codecs alone {floor:.1f} s", *options)
+    for kind in ("jpg", "png"):
+        for index in range(100):
+            image = pair(1200 + 13 * index, 2000 - 7 * index, index=index)[0]
+            write_photo(scratch / kind / f"{index}.{kind}", Photo(image))
+        start = time.perf_counter()
+        list(ordered_map(recode, (scratch / kind).iterdir()))
+        floor = f"codecs alone {time.perf_counter() - start:.1f} s"
+        options = ("enhance", scratch / kind, "-o", scratch / "out", "--overwrite")
+        report("enhance", f"100 .{kind} of 100 sizes, 3 MP", floor, *options, warm=False)
 
 
 def video(scratch: Path) -> None:

@@ -10,9 +10,10 @@ from typing import TypeAlias
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float
 
-from restore_jax.imaging.colour import luma
+from restore_jax.imaging.colour import LUMA, luma
 from restore_jax.imaging.types import Features, Images, Window
 
 Grid: TypeAlias = Float[Array, "batch rows channels depth columns"]
@@ -101,8 +102,9 @@ def apply_affine(affine: Planes, image: Images) -> Images:
 
 def grey_gain(affine: Planes) -> Float[Array, "batch height width 1"]:
     """How much each pixel's matrix amplifies a small change of grey level."""
-    m = jnp.unstack(affine, axis=1)
-    return luma(jnp.stack([m[i] + m[i + 1] + m[i + 2] for i in (0, 4, 8)], axis=-1))[..., None]
+    # As a reduction, XLA computes it once, not again inside each loop that uses it.
+    weights = np.outer(LUMA, [1, 1, 1, 0]).reshape(1, 1, 12, 1).astype(np.float32)
+    return (weights * affine.swapaxes(1, 2)).sum(axis=2)[..., None]
 
 
 def apply_grid(grid: Grid, image: Images, window: Window) -> Images:

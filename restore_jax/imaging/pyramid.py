@@ -5,6 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float
 
+from restore_jax.imaging.colour import AnyArray
 from restore_jax.imaging.types import Features
 
 
@@ -54,7 +55,7 @@ def to_blocks(image: Features, size: int) -> Features:
     return rows.swapaxes(2, 3).reshape(batch, height // size, width // size, -1)
 
 
-def from_blocks(blocks: Features, size: int) -> Features:
+def from_blocks(blocks: AnyArray, size: int) -> AnyArray:
     """The inverse of `to_blocks`."""
     batch, height, width, _ = blocks.shape
     rows = blocks.reshape(batch, height, width, size, -1).swapaxes(2, 3)

@@ -33,8 +33,7 @@ def _compiled(model: TwoStreamModel) -> tuple[Callable[..., Any], ...]:
         crop = from_blocks(jnp.minimum(gain * before, 1), 4)
         restored: Any = model.apply({"params": params}, plan, crop, window[None], method="render")
         after = to_blocks(restored, 4).clip(0, 1)
-        blocks = from_float(before + strength * (after - before), tile.dtype)
-        return blocks.reshape(*blocks.shape[1:3], 4, 12).swapaxes(1, 2)
+        return from_float(before + strength * (after - before), tile.dtype)
 
     def whole(params: Tree, strength: float, image: jax.Array) -> jax.Array:
         before = to_float(image)[None]
@@ -84,7 +83,11 @@ class Restorer:
         self, plan: Tree, rgb: Pixels, *, strength: float = 1.0, gain: float = 1.0
     ) -> Pixels:
         """Runs the full-resolution stream on one RGB image, multiplied first by `gain`."""
-        render = functools.partial(self._render, self.params, plan, float(strength), gain)
+
+        def render(tile: Pixels, window: np.ndarray) -> Pixels:
+            blocks = self._render(self.params, plan, float(strength), gain, tile, window)
+            return from_blocks(np.asarray(blocks), 4)[0]
+
         return render_tiled(rgb, render, self.model.tiling)
 
     def _once(self, rgb: Pixels, strength: float) -> Pixels:

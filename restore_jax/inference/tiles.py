@@ -5,7 +5,6 @@ import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
-import jax
 import numpy as np
 
 from restore_jax.imaging.colour import from_float, to_float
@@ -13,8 +12,8 @@ from restore_jax.imaging.types import Pixels
 from restore_jax.inference.model import Tiling
 from restore_jax.machine import cores
 
-RenderTile = Callable[[Pixels, np.ndarray], jax.Array]
-"""Takes a tile with its halo and its window, and returns the same pixels restored, in any shape."""
+RenderTile = Callable[[Pixels, np.ndarray], Pixels]
+"""Takes a tile with its halo and its window, and returns the same pixels restored."""
 
 _POOL = ThreadPoolExecutor(min(2 * cores(), 16), thread_name_prefix="tile")
 
@@ -45,8 +44,7 @@ def render_tiled(image: Pixels, render: RenderTile, tiling: Tiling) -> Pixels:
     corners = list(itertools.product(range(0, height, side), range(0, width, side)))
 
     def restored(top: int, left: int) -> Pixels:
-        tile, window = _cut(image, top - halo, left - halo, side + 2 * halo)
-        return np.asarray(render(tile, window)).reshape(tile.shape)
+        return render(*_cut(image, top - halo, left - halo, side + 2 * halo))
 
     if not feather:
         result = np.empty(image.shape, image.dtype)
