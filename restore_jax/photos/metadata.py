@@ -61,12 +61,12 @@ def add_tiff_exif(tiff: bytes, exif: bytes) -> bytes:
 def _parsed(exif: bytes) -> pyvips.Image:
     """libvips writes only the EXIF tags that it parsed itself, so hand them over in a tiny WebP."""
     carrier = io.BytesIO()
-    Image.new("RGB", (1, 1)).save(carrier, "WEBP", exif=exif)
+    Image.new("RGB", (1, 1)).save(carrier, "WEBP", exif=upright_exif(exif))
     return pyvips.Image.webpload_buffer(carrier.getvalue())
 
 
 def upright_exif(exif: bytes) -> bytes:
-    """EXIF with no orientation and no thumbnail, for encoders other than libvips."""
+    """EXIF with no orientation and no thumbnail."""
     tags = Image.Exif()
     tags.load(exif)
     tags.pop(_TAG.Orientation, None)
@@ -94,7 +94,7 @@ def attach(image: pyvips.Image, photo: Photo) -> pyvips.Image:
     if photo.exif:
         parsed = _parsed(photo.exif)
         for name in parsed.get_fields():
-            if name.startswith("exif-") and not name.startswith("exif-ifd1"):
+            if name.startswith("exif-"):
                 image.set_type(parsed.get_typeof(name), name, parsed.get(name))
         image.set_type(pyvips.GValue.gint_type, "orientation", 1)
     return image
