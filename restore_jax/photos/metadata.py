@@ -58,15 +58,24 @@ def add_tiff_exif(tiff: bytes, exif: bytes) -> bytes:
     return tiff[:4] + struct.pack(f"{directory.endian}I", len(tiff)) + tiff[8:] + appended
 
 
+def _unlink_thumbnail(exif: bytes) -> bytes:
+    """Ends the chain of directories after the first, so that libvips drops the second's picture."""
+    tiff = exif.removeprefix(_EXIF_PREFIX)
+    order = "<" if tiff.startswith(b"II") else ">"
+    (first,) = struct.unpack_from(f"{order}I", tiff, 4)
+    link = first + 2 + 12 * struct.unpack_from(f"{order}H", tiff, first)[0]
+    return tiff[:link] + bytes(4) + tiff[link + 4 :]
+
+
 def _parsed(exif: bytes) -> pyvips.Image:
     """libvips writes only the EXIF tags that it parsed itself, so hand them over in a tiny WebP."""
     carrier = io.BytesIO()
-    Image.new("RGB", (1, 1)).save(carrier, "WEBP", exif=upright_exif(exif))
+    Image.new("RGB", (1, 1)).save(carrier, "WEBP", exif=_unlink_thumbnail(exif))
     return pyvips.Image.webpload_buffer(carrier.getvalue())
 
 
 def upright_exif(exif: bytes) -> bytes:
-    """EXIF with no orientation and no thumbnail."""
+    """EXIF with no orientation and no thumbnail, for encoders other than libvips."""
     tags = Image.Exif()
     tags.load(exif)
     tags.pop(_TAG.Orientation, None)

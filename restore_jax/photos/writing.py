@@ -28,7 +28,7 @@ def write_photo(path: Path, photo: Photo, *, quality: int = DEFAULT_QUALITY) -> 
     except pyvips.Error as error:
         reason = (error.detail or str(error)).strip().partition("\n")[0]
         raise UserError(f"{path}: cannot be written as {kind.upper()} ({reason})") from error
-    except (SyntaxError, struct.error) as error:  # What Pillow raises on damaged EXIF.
+    except (SyntaxError, struct.error) as error:
         raise UserError(f"{path}: the photo's EXIF is damaged; use --strip-metadata") from error
     with atomically(path) as partial:
         partial.write_bytes(data)
