@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.typing import DTypeLike
@@ -131,7 +132,9 @@ class Mlp(nn.Module):
 
     @nn.compact
     def __call__(self, x: Features) -> Features:
-        hidden = nn.gelu(_dense(4 * x.shape[-1], "fc1", self.dtype)(x), approximate=False)
+        hidden = _dense(4 * x.shape[-1], "fc1", self.dtype)(x)
+        # Not nn.gelu: the unused branch of its erfc overflows, which becomes NaN in ONNX.
+        hidden = 0.5 * hidden * (1 + jax.lax.erf(hidden * 0.5**0.5))
         return _dense(x.shape[-1], "fc2", self.dtype)(hidden)
 
 
