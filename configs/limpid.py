@@ -31,8 +31,8 @@ def get_config() -> ConfigDict:
         "need": 0.2,
     }
     config.synthesis = {"dark": 0.08, "well_lit": 0.08, "lights": 0.13}
-    config.data.update(crop=64, zoom=0.65, rotations=True, clean_share=0.13)
+    config.data.update(crop=64, zoom=0.5, rotations=True, clean_share=0.13)
     config.optimiser.update(name="muon", rate=3e-3, final_rate=1e-5, warmup_steps=300)
-    config.optimiser.update(weight_decay=0.15, clip=1.0)
-    config.train.update(steps=26_000, batch_size=8, average=0.9995, validate_every=2000)
+    config.optimiser.update(weight_decay=0.1, clip=1.0)
+    config.train.update(steps=28_000, batch_size=8, average=0.999, validate_every=2000)
     return config

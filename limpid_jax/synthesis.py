@@ -24,15 +24,13 @@ def underexpose(draws: Draws, scene: Views) -> Views:
     channel_noise = 1 + draws.uniform(0, 0.7) * jnp.array([1.0, 0.0, 1.0]).reshape(1, 1, 1, 3)
     blur = draws.uniform(0, 0.8)
     levels = jnp.where(draws.chance(0.8), 255.0, 65535.0)
-    rounding = jnp.where(draws.chance(0.6), 0.5, 0.0)  # Many RAW converters truncate.
 
     def record(image: Images, noise: Images) -> Images:
         light = srgb_to_linear(image)
         # At night the camera exposes for the brightest things, and leaves the rest in the dark.
         light *= power(shortfall, kept * jnp.square(luma(light)[..., None]))
         light = light * balance + noise * channel_noise * jnp.sqrt(shot * light + read**2)
-        encoded = linear_to_srgb((light / shortfall).clip(0, 1))
-        return jnp.floor(encoded * levels + rounding) / levels
+        return jnp.round(linear_to_srgb((light / shortfall).clip(0, 1)) * levels) / levels
 
     noise = draws.noise(scene.crop.shape)
     # Demosaicing spreads each sample's noise to its neighbours.
