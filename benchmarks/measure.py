@@ -18,10 +18,10 @@ RUN = Path(__file__).parent.parent / "run.py"
 
 
 def seconds(work: Callable[[], object], *, budget: float = 1.5) -> float:
-    """The median of warm runs: at least three, and as many as fit the budget."""
+    """The median of warm runs: as many as fit the budget, and at least one."""
     work()
     times: list[float] = []
-    while len(times) < 3 or sum(times) < budget:
+    while sum(times) < budget:
         start = time.perf_counter()
         work()
         times.append(time.perf_counter() - start)

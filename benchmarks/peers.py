@@ -51,11 +51,11 @@ def milliseconds(function: Peer, argument: np.ndarray) -> float:
     return 1000 * seconds(lambda: function(argument))
 
 
-def time_all(peers: dict[str, Peer]) -> dict[str, float]:
+def time_all(peers: dict[str, Peer], sizes: list[tuple[int, int]]) -> dict[str, float]:
     """Prints each size's times, and returns those at 1080p."""
     heading("Size", "Limpid", "per megapixel", *peers)
     times = {}
-    for width, height in SIZES:
+    for width, height in sizes:
         image = pair(width, height)[0]
         ours = milliseconds(limpid_jax.enhance, image)
         theirs = {name: milliseconds(peer, planar(image)) for name, peer in peers.items()}
@@ -120,9 +120,10 @@ def main() -> None:
     parser.add_argument("--data", type=Path, help="a data set to score every method on")
     parser.add_argument("--plot", type=Path, help="with --data, where to draw quality against time")
     parser.add_argument("--exports", action="store_true", help="also time the exported models")
+    parser.add_argument("--only-1080p", action="store_true", help="for peers too large for 4K")
     arguments = parser.parse_args()
     peers = {path.stem: load_peer(path) for path in arguments.peers}
-    times = time_all(peers)
+    times = time_all(peers, [(1920, 1080)] if arguments.only_1080p else SIZES)
     if arguments.data:
         psnrs = score_all(peers, arguments.data)
         if arguments.plot:
