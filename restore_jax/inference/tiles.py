@@ -17,6 +17,10 @@ RenderTile = Callable[[Pixels, np.ndarray], Pixels]
 
 _POOL = ThreadPoolExecutor(min(2 * cores(), 16), thread_name_prefix="tile")
 
+# Freeing one large block teaches glibc to keep smaller ones. Otherwise it hands each tile's scratch
+# memory back to the system, and the page faults cost a fifth of the time.
+np.empty(30 * 2**20, np.uint8)
+
 
 def _cheapest_side(height: int, width: int, tiling: Tiling) -> int:
     def work(side: int) -> int:
