@@ -19,6 +19,7 @@ from restore_jax.inference.restorer import Restorer
 from restore_jax.inference.weights import read_weights
 from restore_jax.photos.photo import Photo
 from restore_jax.photos.writing import write_photo
+from restore_jax.threads import ordered_map
 from restore_jax.training import guards, parallel
 from restore_jax.training.batch import TrainingData
 from restore_jax.training.checkpoints import Checkpoints
@@ -87,12 +88,18 @@ def _run(
 ) -> None:
     settings, start = task.config.train, int(state["step"])
     update, constants = make_step(task), task.constants()
-    batches = data.batches(start, jax.process_index(), jax.process_count())
+    source = data.batches(start, jax.process_index(), jax.process_count())
+    # A thread fetches a little ahead, so that the loop does not wait even for the hand-over.
+    batches = ordered_map(
+        lambda _: parallel.shard(next(source), settings.accumulate),
+        range(start, settings.steps),
+        workers=1,
+    )
     with guards.deferred_stop() as stop_requested:
         terms: dict[str, Any] = {}
         for step in range(start + 1, settings.steps + 1):
             began = time.perf_counter()
-            batch = parallel.shard(next(batches), settings.accumulate)
+            batch = next(batches)
             monitor.stepped(time.perf_counter() - began)
             earlier, (state, terms) = terms, update(state, constants, batch)
             jax.block_until_ready(earlier)  # One step in flight: signals are answered promptly.
