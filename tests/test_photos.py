@@ -80,6 +80,16 @@ def test_sixteen_bits_grey_and_alpha_are_kept(limpid, tmp_path, random, suffix, 
     assert (read_photo(tmp_path / f"in_enhanced.{suffix}").pixels == enhance(pixels)).all()
 
 
+@pytest.mark.parametrize("bits", [10, 12])
+def test_a_deep_avif_keeps_its_depth(limpid, tmp_path, bits):
+    ramp = np.linspace(0, 4000, 48 * 64).reshape(48, 64, 1).repeat(3, axis=-1).astype(np.uint16)
+    write_photo(tmp_path / "in.avif", Photo(ramp, bits=bits), quality=100)
+    assert "bits a channel" not in limpid("enhance", tmp_path / "in.avif", "--strength=0")[1]
+    result = read_photo(tmp_path / "in_enhanced.avif")
+    assert result.bits == bits
+    assert error(result.pixels, ramp).mean() < 60  # One step of 8 bits is 257.
+
+
 def test_what_a_format_cannot_hold_is_said(limpid, tmp_path):
     write_photo(tmp_path / "in.png", Photo(np.zeros((16, 16, 4), np.uint16)))
     status, printed = limpid("enhance", tmp_path / "in.png", "--format=jpg")

@@ -17,6 +17,7 @@ from restore_jax.photos.formats import FORMAT_OF_SUFFIX
 from restore_jax.photos.photo import Photo, from_vips, to_vips
 
 DEFAULT_QUALITY = 95
+_MOST_BITS = {"jpeg": 8, "webp": 8, "bmp": 8, "heic": 10, "avif": 12}
 
 
 def write_photo(path: Path, photo: Photo, *, quality: int = DEFAULT_QUALITY) -> list[str]:
@@ -48,11 +49,10 @@ def _fit(photo: Photo, kind: str) -> tuple[Photo, list[str]]:
         top = white(pixels.dtype)
         pixels = from_vips(to_vips(pixels).flatten(background=top, max_alpha=top))
         notes.append(f"{name} has no transparency, so the photo was laid on white")
-    if pixels.dtype == np.uint16 and kind in ("jpeg", "webp", "bmp", "avif"):
-        pixels = to_uint8(pixels)
-        notes.append(f"{name} is written with 8 bits a channel; PNG and TIFF keep 16")
-    if pixels.dtype == np.uint16 and kind == "heic" and photo.bits > 10:
-        notes.append("HEIC is written with 10 bits a channel; PNG and TIFF keep 16")
+    most = _MOST_BITS.get(kind, 16)
+    if pixels.dtype == np.uint16 and max(photo.bits, 9) > most:
+        notes.append(f"{name} is written with {most} bits a channel; PNG and TIFF keep 16")
+        pixels = to_uint8(pixels) if most == 8 else pixels
     return dataclasses.replace(photo, pixels=pixels), notes
 
 
@@ -75,7 +75,10 @@ def encode(photo: Photo, kind: str, *, quality: int = DEFAULT_QUALITY) -> bytes:
     if kind == "webp":
         return bytes(image.webpsave_buffer(Q=quality, lossless=photo.lossless, keep=keep))
     if kind == "avif":
-        return bytes(image.heifsave_buffer(Q=quality, compression="av1", effort=2, keep=keep))
+        bits = 8 if photo.pixels.dtype == np.uint8 else 10 if photo.bits <= 10 else 12
+        return bytes(
+            image.heifsave_buffer(Q=quality, compression="av1", bitdepth=bits, effort=2, keep=keep)
+        )
     tiff = bytes(image.tiffsave_buffer(compression="deflate", level=1, tile=bool(photo.exif)))
     return metadata.add_tiff_exif(tiff, photo.exif) if photo.exif else tiff
 
