@@ -8,7 +8,8 @@ from pictures import dark, metric_cases, noisy, save, scene
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
 from limpid_jax import enhance
-from restore_jax.evaluation.scoring import METRICS
+from restore_jax.evaluation import fidelity
+from restore_jax.evaluation.scoring import METRICS, score_image
 
 NAMES = ["<b>&.png", "=1+1.png", 'a,"b".png']
 
@@ -18,21 +19,25 @@ def test_psnr_and_ssim_match_scikit_image(result, target):
     expected = structural_similarity(
         result, target, channel_axis=-1, gaussian_weights=True, use_sample_covariance=False
     )
-    assert METRICS["ssim"](result, target) == pytest.approx(expected, abs=1e-5)
-    assert METRICS["psnr"](result, target) == pytest.approx(peak_signal_noise_ratio(target, result))
+    scores = score_image(result, target)
+    assert scores["ssim"] == fidelity.ssim(result, target) == pytest.approx(expected, abs=1e-5)
+    assert scores["psnr"] == pytest.approx(peak_signal_noise_ratio(target, result))
 
 
 @pytest.mark.parametrize(("name", "tolerance"), [("fsim", 1e-3), ("gmsd", 1e-4), ("ms_ssim", 1e-4)])
 def test_the_other_metrics_match_piq(references, name, tolerance):
     expected = np.load(references / "outputs.npz")[name]
-    assert [METRICS[name](*case) for case in metric_cases()] == pytest.approx(
+    assert [score_image(*case)[name] for case in metric_cases()] == pytest.approx(
         expected, abs=tolerance
     )
 
 
 @pytest.mark.parametrize("name", METRICS)
 def test_metrics_are_symmetric_ordered_and_finite(name):
-    target, metric, sign = scene(180, 190), METRICS[name], -1 if name == "gmsd" else 1
+    def metric(result, target):
+        return score_image(result, target)[name]
+
+    target, sign = scene(180, 190), -1 if name == "gmsd" else 1
     scores = [sign * metric(noisy(target, sigma), target) for sigma in (0, 3, 20)]
     assert scores[0] > scores[1] > scores[2]
     assert sign * metric(target, noisy(target, 3)) == pytest.approx(scores[1], abs=1e-6)

@@ -14,13 +14,7 @@ from restore_jax.imaging.types import Pixels
 from restore_jax.pairs import Pair
 from restore_jax.threads import ordered_map
 
-METRICS: dict[str, Callable[[Pixels, Pixels], float | None]] = {
-    "psnr": fidelity.psnr,
-    "ssim": fidelity.ssim,
-    "ms_ssim": fidelity.ms_ssim,
-    "fsim": features.fsim,
-    "gmsd": features.gmsd,
-}
+METRICS = ("psnr", "ssim", "ms_ssim", "fsim", "gmsd")
 Scores = dict[str, float | None]
 Method = Callable[[str, Pixels], Pixels]
 """Takes a pair's name and its input, and gives the result."""
@@ -33,6 +27,18 @@ class Scored(NamedTuple):
     result: Scores
     untouched: Scores
     previews: list[bytes]
+
+
+def score_image(image: Pixels, target: Pixels) -> Scores:
+    """Every metric of one 8-bit RGB image."""
+    ssim, ms_ssim = fidelity.ssim_and_ms_ssim(image, target)
+    return {
+        "psnr": fidelity.psnr(image, target),
+        "ssim": ssim,
+        "ms_ssim": ms_ssim,
+        "fsim": features.fsim(image, target),
+        "gmsd": features.gmsd(image, target),
+    }
 
 
 def match_brightness(result: Pixels, target: Pixels) -> Pixels:
@@ -58,9 +64,7 @@ def score_pairs(
         degraded, result, target = map(to_uint8, (degraded, method(pair.name, degraded), target))
         if matched:
             result = match_brightness(result, target)
-        after, before = (
-            {k: f(image, target) for k, f in METRICS.items()} for image in (result, degraded)
-        )
+        after, before = ordered_map(lambda image: score_image(image, target), (result, degraded))
         return Scored(pair.name, after, before, [_preview(i) for i in (degraded, result, target)])
 
     scored = ordered_map(score, pairs, workers=workers)

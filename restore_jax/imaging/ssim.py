@@ -1,6 +1,7 @@
 """Structural similarity (Wang et al., 2004 and 2003), for losses in JAX and scores in NumPy."""
 
 import functools
+import operator
 from collections.abc import Callable
 
 import jax
@@ -44,22 +45,29 @@ def mean_ssim(x: AnyArray, y: AnyArray) -> tuple[AnyArray, AnyArray]:
 def halve(planes: AnyArray) -> AnyArray:
     """2x2 means of (..., height, width) planes. An odd last row or column is dropped."""
     height, width = (side // 2 * 2 for side in planes.shape[-2:])
-    rows = planes[..., 0:height:2, :width] + planes[..., 1:height:2, :width]
+    rows = planes[..., 0:height:2, :width].astype(np.float32) + planes[..., 1:height:2, :width]
     return (rows[..., 0::2] + rows[..., 1::2]) / 4
 
 
-def ms_ssim(
-    x: AnyArray,
-    y: AnyArray,
-    *,
-    means: Callable[[AnyArray, AnyArray], tuple[AnyArray, AnyArray]] = mean_ssim,
-) -> AnyArray:
-    """Five-scale SSIM of each plane. Sides must be at least `MS_SSIM_MIN_SIDE`."""
-    factors = []
-    for scale, exponent in enumerate(MS_SSIM_EXPONENTS, start=1):
-        similarity, structure = means(x, y)
-        factor = similarity if scale == len(MS_SSIM_EXPONENTS) else structure
-        # Anti-correlated images give a negative factor, whose power is NaN; at 0 its slope is.
-        factors.append(factor.clip(1e-6, None) ** exponent)
+def ssim_by_scale(
+    x: AnyArray, y: AnyArray, means: Callable[[AnyArray, AnyArray], tuple[AnyArray, AnyArray]]
+) -> list[tuple[AnyArray, AnyArray]]:
+    """What `means` gives at each of MS-SSIM's five scales, finest first."""
+    scales = [means(x, y)]
+    for _ in MS_SSIM_EXPONENTS[1:]:
         x, y = halve(x), halve(y)
-    return factors[0] * factors[1] * factors[2] * factors[3] * factors[4]
+        scales.append(means(x, y))
+    return scales
+
+
+def join_scales(scales: list[tuple[AnyArray, AnyArray]]) -> AnyArray:
+    """MS-SSIM: structure at the finer scales, and all of SSIM at the coarsest."""
+    factors = [structure for _, structure in scales[:-1]] + [scales[-1][0]]
+    # Anti-correlated images give a negative factor, whose power is NaN; at 0 its slope is.
+    powers = (f.clip(1e-6, None) ** e for f, e in zip(factors, MS_SSIM_EXPONENTS, strict=True))
+    return functools.reduce(operator.mul, powers)
+
+
+def ms_ssim(x: AnyArray, y: AnyArray) -> AnyArray:
+    """Five-scale SSIM of each plane. Sides must be at least `MS_SSIM_MIN_SIDE`."""
+    return join_scales(ssim_by_scale(x, y, mean_ssim))
