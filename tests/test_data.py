@@ -187,6 +187,26 @@ def test_tfds_gives_what_the_folder_gives(tmp_path):
         load(root, tmp_path, **settings)
 
 
+@pytest.mark.parametrize(
+    ("builder", "count", "sizes"),
+    [
+        ("o_haze", 45, [35, 5, 5]),
+        ("dense_haze", 55, [45, 5, 5]),
+        ("nh_haze20", 55, [45, 5, 5]),
+        ("nh_haze21", 25, [20, 0, 5]),
+        ("nh_haze23", 40, [35, 0, 5]),
+    ],
+)
+def test_haze_builders_have_the_papers_splits(tmp_path, builder, count, sizes):
+    from input_pipeline.builders import tfds_splits
+
+    names = [f"{side}/{n:02}_{side}.png" for n in range(1, count + 1) for side in ("hazy", "GT")]
+    root = tree(tmp_path / "download", *names)
+    splits = tfds_splits(builder, manual_dir=str(root), data_dir=str(tmp_path / "tfds"))
+    assert [len(split) for split in splits] == sizes
+    assert [pair.load()[0].max() for pair in splits.test] == list(range(count - 4, count + 1))
+
+
 def test_planted_gammas_are_recovered():
     target = [Pair(str(n), lambda n=n: (hazy(seed=n), scene(seed=n))) for n in range(3)]
     planted = np.array([[0.7, 1.0, 1.4], [1.3, 0.8, 1.1]])

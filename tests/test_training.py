@@ -94,9 +94,10 @@ def test_stops_and_kills_change_nothing(launch, finished, dark_pairs, tmp_path):
         process.send_signal(number)
         return process.communicate()[0], process.returncode
 
-    printed, status = stop_when("checkpoints/[2-9]", signal.SIGTERM)
-    assert status == 130
-    assert f"Saved step {newest_step(tmp_path / LATEST).name};" in printed
+    for steps, number in (("[2-9]", signal.SIGTERM), ("1?", signal.SIGINT)):
+        printed, status = stop_when(f"checkpoints/{steps}", number)
+        assert status == 130
+        assert f"Saved step {newest_step(tmp_path / LATEST).name};" in printed
     assert stop_when("checkpoints/2?.orbax*", signal.SIGKILL)[1] == -signal.SIGKILL
     assert "Resuming" in finish(launch(*command(dark_pairs, tmp_path)))
     assert distance(tmp_path, finished[0]) == 0

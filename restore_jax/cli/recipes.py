@@ -10,12 +10,11 @@ from ml_collections import ConfigDict
 
 import restore_jax
 from restore_jax.errors import UserError
-from restore_jax.training.settings import flatten, is_demo
+from restore_jax.training.settings import DATA_SOURCES, flatten, is_demo
 
 _PACKAGE = Path(restore_jax.__file__).parent
 # A wheel carries configs/ inside the package, where it cannot shadow a user's folder of that name.
 _RECIPES = _PACKAGE / "recipes" if (_PACKAGE / "recipes").is_dir() else _PACKAGE.parent / "configs"
-_DATA_PATHS = ("data.root", "data.inputs", "data.targets", "data.tfds", "data.extra", "data.clean")
 
 
 def _find(recipe: str) -> Path:
@@ -54,7 +53,7 @@ def load_config(recipe: str, overrides: Mapping[str, Any] | None = None) -> Conf
         value = _convert(name, value, settings[name]) if isinstance(value, str) else value
         config.update_from_flattened_dict({name: value})
     if is_demo(config):
-        if empty := [name for name in _DATA_PATHS if name in overrides]:
+        if empty := [name for name in DATA_SOURCES if name in overrides]:
             raise UserError(f"{empty[0]} is empty; name the data, or leave it out for a demo")
         if "train.steps" not in overrides:
             config.train.steps = config.demo.steps

@@ -10,6 +10,7 @@ from jaxtyping import Array, UInt8
 
 from restore_jax.errors import UserError
 from restore_jax.imaging.colour import from_float, to_float
+from restore_jax.imaging.fusion import BLOCK
 from restore_jax.imaging.pyramid import from_blocks, to_blocks
 from restore_jax.inference.restorer import Restorer
 
@@ -37,9 +38,9 @@ def frame_function(restorer: Restorer) -> Callable[[Frame], Frame]:
     def restore(image: Frame) -> Frame:
         model = restorer.model.bind({"params": params})
         tile, window = model.as_one_tile(image[None])
-        crop = from_blocks(to_float(to_blocks(tile, 4)), 4)
-        result = to_blocks(model.render(model.plan(model.survey(image)[None]), crop, window), 4)
-        pixels = from_blocks(from_float(result, image.dtype), 4)
+        crop = from_blocks(to_float(to_blocks(tile, BLOCK)), BLOCK)
+        result = to_blocks(model.render(model.plan(model.survey(image)[None]), crop, window), BLOCK)
+        pixels = from_blocks(from_float(result, image.dtype), BLOCK)
         return pixels[0, halo : halo + image.shape[0], halo : halo + image.shape[1]]
 
     return restore

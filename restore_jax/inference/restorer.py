@@ -10,6 +10,7 @@ import numpy as np
 
 from restore_jax.errors import UserError
 from restore_jax.imaging.colour import from_float, to_float
+from restore_jax.imaging.fusion import BLOCK
 from restore_jax.imaging.pyramid import from_blocks, to_blocks
 from restore_jax.imaging.types import Images, Pixels, Tree
 from restore_jax.inference.arrays import Picture, map_rgb
@@ -29,10 +30,10 @@ def _compiled(model: TwoStreamModel) -> tuple[Callable[..., Any], ...]:
     ) -> jax.Array:
         # Loops over three channels run ten times slower than over blocks. XLA cancels the changes
         # of layout between here and the model, and the last one is left to the host.
-        before = to_float(to_blocks(tile[None], 4))
-        crop = from_blocks(jnp.minimum(gain * before, 1), 4)
+        before = to_float(to_blocks(tile[None], BLOCK))
+        crop = from_blocks(jnp.minimum(gain * before, 1), BLOCK)
         restored: Any = model.apply({"params": params}, plan, crop, window[None], method="render")
-        after = to_blocks(restored, 4).clip(0, 1)
+        after = to_blocks(restored, BLOCK).clip(0, 1)
         return from_float(before + strength * (after - before), tile.dtype)
 
     def whole(params: Tree, strength: float, image: jax.Array) -> jax.Array:
@@ -86,7 +87,7 @@ class Restorer:
 
         def render(tile: Pixels, window: np.ndarray) -> Pixels:
             blocks = self._render(self.params, plan, float(strength), gain, tile, window)
-            return from_blocks(np.asarray(blocks), 4)[0]
+            return from_blocks(np.asarray(blocks), BLOCK)[0]
 
         return render_tiled(rgb, render, self.model.tiling)
 

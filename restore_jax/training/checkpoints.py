@@ -2,17 +2,19 @@
 
 import json
 import shutil
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import jax
+import numpy as np
 import orbax.checkpoint as ocp
 from ml_collections import ConfigDict
 
 from restore_jax.errors import UserError, listing
 from restore_jax.imaging.types import Tree
 from restore_jax.inference import weights
-from restore_jax.training.settings import flatten
+from restore_jax.training.settings import DATA_SOURCES, flatten
 from restore_jax.training.step import State, weights_of
 
 # These may change on resuming. Paths may, because the data's fingerprint is compared instead.
@@ -24,9 +26,10 @@ _FREE = (
     "train.remat",
     "train.accumulate",
     "init_from",
-    "pretrained.",
-    "demo.",
-    *(f"data.{name}" for name in ("root", "inputs", "targets", "tfds_dir", "extra")),
+    "pretrained",
+    "demo",
+    "data.tfds_dir",
+    *DATA_SOURCES,
 )
 
 
@@ -50,7 +53,7 @@ class Checkpoints:
             f"{name} was {before[name]!r} and is now {now[name]!r}"
             for name in now
             if name in before and before[name] != now[name]
-            if not name.startswith(_FREE) and name != "data.clean"
+            if name not in _FREE and name.partition(".")[0] not in _FREE
         ]
         if changes:
             raise UserError(
@@ -68,9 +71,12 @@ class Checkpoints:
                 "with --config.init_from to start from this one"
             )
 
-    def restore(self, like: State) -> State | None:
-        """The latest state, if there is one."""
-        return weights.restore_item(self._latest, "state", like) if self._latest else None
+    def restore(self, make_state: Callable[[], State]) -> State | None:
+        """The latest state, if there is one. `make_state` is only traced, for its shapes."""
+        if not self._latest:
+            return None
+        like = jax.tree.map(lambda x: np.empty(x.shape, x.dtype), jax.eval_shape(make_state))
+        return dict(weights.restore_item(self._latest, "state", like))
 
     def save_latest(self, state: State) -> None:
         """Replaces the checkpoint to resume from."""

@@ -59,8 +59,7 @@ def train(task: Task, workdir: Path, load_data: Callable[[], TrainingData]) -> d
 
 def _starting_state(task: Task, checkpoints: Checkpoints) -> State:
     key = jax.random.key(task.config.seed)
-    shapes = jax.eval_shape(lambda: initial_state(task, task.initialise(key)))
-    if state := checkpoints.restore(jax.tree.map(lambda x: np.empty(x.shape, x.dtype), shapes)):
+    if state := checkpoints.restore(lambda: initial_state(task, task.initialise(key))):
         return state
     params = task.initialise(key)
     if task.config.init_from:

@@ -7,6 +7,9 @@ from ml_collections import ConfigDict
 
 from restore_jax.errors import UserError
 
+DATA_SOURCES = ("data.root", "data.inputs", "data.targets", "data.extra", "data.clean", "data.tfds")
+"""The settings that say where pictures come from."""
+
 
 def base_config() -> ConfigDict:
     """A recipe starts from this, and adds `task`, `model`, `loss` and its own settings."""
@@ -58,7 +61,7 @@ def base_config() -> ConfigDict:
 
 def is_demo(config: ConfigDict) -> bool:
     """Whether no data is named at all."""
-    return not any(config.data[k] for k in ("root", "inputs", "targets", "tfds", "extra", "clean"))
+    return not any(config[name] for name in DATA_SOURCES)
 
 
 def flatten(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
