@@ -28,7 +28,7 @@ class Tiling(NamedTuple):
     """Frames of up to this many pixels are run in one piece, compiled for their size."""
 
 
-FUSION_TILING = Tiling(stride=8, halo=16, sides=(208, 280))
+FUSION_TILING = Tiling(stride=8, halo=16, sides=(208, 256, 280))
 """For models that render by pyramid fusion, which sees no further than this halo."""
 
 
