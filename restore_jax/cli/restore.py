@@ -12,9 +12,8 @@ def run(arguments: argparse.Namespace) -> None:
     if not 1 <= arguments.quality <= 100:
         raise UserError(f"--quality must be from 1 to 100, not {arguments.quality}")
     jobs = plan_jobs(arguments.inputs, arguments.output, tag=arguments.tag, format=arguments.format)
-    if arguments.inputs == [
-        jobs[0].source
-    ]:  # In a larger job it is skipped, so that a rerun works.
+    # In a larger job an existing result is skipped instead, so that a rerun works.
+    if arguments.inputs == [jobs[0].source]:
         check_free(jobs[0].output, overwrite=arguments.overwrite)
 
     # Imported late, so that a mistake above is reported without waiting for JAX.

@@ -36,9 +36,8 @@ def deferred_stop() -> Iterator[threading.Event]:
 
     def handle(number: int, _: object) -> None:
         requested.set()
-        if (
-            number == signal.SIGINT
-        ):  # Schedulers repeat SIGTERM, and that must not cut a save short.
+        # Schedulers repeat SIGTERM, and that must not cut a save short.
+        if number == signal.SIGINT:
             signal.signal(number, previous[signal.SIGINT])
 
     for number in previous:
