@@ -10,7 +10,13 @@ from jaxtyping import Array, Float
 from limpid_jax import curves
 from limpid_jax.fusion import PyramidFusion
 from restore_jax.imaging import bilateral
-from restore_jax.imaging.fusion import BLOCK, AdaptiveFusion, amount_of, protect_highlights
+from restore_jax.imaging.fusion import (
+    BLOCK,
+    AdaptiveFusion,
+    amount_of,
+    needs_nothing,
+    protect_highlights,
+)
 from restore_jax.imaging.pyramid import from_blocks, to_blocks
 from restore_jax.imaging.types import Features, Images, Window
 from restore_jax.inference.model import FUSION_TILING, Tiling, TwoStreamModel
@@ -91,6 +97,10 @@ class Limpid(TwoStreamModel):
             fused = self.pyramid_fusion(plan.grid, from_blocks(blocks, BLOCK), window)
             blocks = to_blocks(fused, BLOCK)
         return from_blocks(protect_highlights(blocks, original) if self.exposure else blocks, BLOCK)
+
+    @nn.nowrap
+    def is_idle(self, plan: Plan) -> bool:
+        return self.fusion != "pyramid" and needs_nothing(plan.need)  # Its weights always act.
 
     def tone_map(self, plan: Plan, frames: Images) -> Images:
         """A plan applied to whole frames with no fusion: their tones and colours only."""

@@ -1,9 +1,12 @@
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from pictures import dark, error
+import skimage.data
+from pictures import dark, error, hazy
 from PIL import Image
 
+import dehaze_jax
+import limpid_jax
 from limpid_jax import enhance
 from restore_jax.errors import UserError
 
@@ -81,3 +84,13 @@ def test_the_ensemble_turns_with_its_input():
 def test_bad_arrays_say_what_is_expected(image, message):
     with pytest.raises(UserError, match=message):
         enhance(image)
+
+
+@pytest.mark.parametrize("package", [limpid_jax, dehaze_jax])
+def test_rendering_is_skipped_only_where_it_would_change_nothing(package):
+    restorer, verdicts = package.load(), set()
+    for image in (dark(), hazy(), skimage.data.astronaut(), skimage.data.coffee()):
+        plan = restorer.plan(image)
+        verdicts.add(idle := restorer.model.is_idle(plan))
+        assert not idle or (restorer.render(plan, image) == image).all()
+    assert verdicts == {True, False}

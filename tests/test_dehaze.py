@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -137,6 +139,12 @@ def test_the_shipped_weights_clear_haze_and_leave_clear_photos_alone():
         clear, veiled = scene(200, 300, seed), hazy(200, 300, seed)
         assert psnr(dehaze_jax.dehaze(veiled), clear) > psnr(veiled, clear) + 3
     assert dehaze_jax.dehaze(hazy(1, 1)).shape == (1, 1, 3)
+
+
+def test_a_compact_dehazer_of_format_1_still_opens():
+    fixture = Path(__file__).with_name("format1")
+    result = dehaze_jax.load(fixture / "dehaze.npz")(hazy(32, 32))
+    assert error(result, np.load(fixture / "dehazed.npy")).max() <= 1
 
 
 def test_real_clear_photos_are_left_alone(real_data):

@@ -2,6 +2,7 @@
 
 import flax.linen as nn
 import jax.numpy as jnp
+import numpy as np
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
@@ -38,6 +39,11 @@ def add_detail(fused: Images, detail: Images, w_l: Array) -> Images:
 def amount_of(need: Array) -> Array:
     """From the log odds that a frame needs work to the share of it done, which reaches 0 and 1."""
     return jnp.clip(1.25 * nn.sigmoid(need) - 0.125, 0, 1)
+
+
+def needs_nothing(need: Array) -> bool:
+    """Whether `amount_of` is 0 for every frame: the odds are under one to nine."""
+    return bool((np.asarray(need) < np.log(1 / 9)).all())
 
 
 def protect_highlights(result: Features, original: Features) -> Features:

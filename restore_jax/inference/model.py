@@ -58,6 +58,11 @@ class TwoStreamModel(nn.Module):
         raise NotImplementedError
 
     @nn.nowrap
+    def is_idle(self, plan: Tree) -> bool:
+        """Whether `render` would give the frame back as it is, and so can be skipped."""
+        return False
+
+    @nn.nowrap
     def as_one_tile(self, images: Array) -> tuple[Array, Window]:
         """Whole frames with the halo and padding that `render` needs, and their windows."""
         batch, height, width, _ = images.shape

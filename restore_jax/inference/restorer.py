@@ -98,7 +98,8 @@ class Restorer:
             pads = [(0, -height % tiling.stride), (0, -width % tiling.stride), (0, 0)]
             padded = self._whole(self.params, float(strength), np.pad(rgb, pads, "symmetric"))
             return np.asarray(padded)[:height, :width].copy()
-        return self.render(self.plan(rgb), rgb, strength=strength)
+        plan = self.plan(rgb)
+        return rgb.copy() if self.model.is_idle(plan) else self.render(plan, rgb, strength=strength)
 
     def _ensemble(self, rgb: Pixels, strength: float) -> Pixels:
         total = np.zeros(rgb.shape, np.float32)
