@@ -16,8 +16,8 @@ def get_config() -> ConfigDict:
     config = base_config()
     config.task = "dehaze"
     config.model = {
-        "output": "grid",
-        "overview": 32,
+        "output": "cued_grid",
+        "overview": 96,
         "encoder": "swinv2_micro",
         "rcan_width": 32,
         "rcan_groups": 1,
@@ -31,15 +31,15 @@ def get_config() -> ConfigDict:
         "adversarial": 0.0,
         "reconstruction": 1.0,
         "ssim": 1.0,
-        "overview": 2.0,
+        "overview": 4.0,
         "need": 0.2,
     }
     config.discriminator = {"width": 64, "rate": 1e-4}
     config.stochastic_depth = 0.0
-    config.synthesis = {"hazed": 0.1, "clear": 0.17}
-    config.data.update(crop=64, zoom=0.5, rotations=True, align="rgb", clean_share=0.45)
+    config.synthesis = {"hazed": 0.05, "clear": 0.17}
+    config.data.update(crop=64, zoom=0.5, rotations=True, align="rgb", clean_share=0.3)
     config.optimiser.update(name="muon", rate=3e-3, final_rate=1e-5, warmup_steps=300)
     config.optimiser.update(weight_decay=0.1, clip=1.0)
-    config.train.update(steps=14_000, batch_size=8, average=0.998)
+    config.train.update(steps=8000, batch_size=8, average=0.998)
     config.demo.update(kind="haze", steps=400)
     return config

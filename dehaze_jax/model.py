@@ -12,8 +12,8 @@ from dehaze_jax.layers import own_mean
 from dehaze_jax.network import STRIDE, TwoBranch
 from restore_jax.imaging import bilateral
 from restore_jax.imaging.colour import AnyArray, luma, to_float
-from restore_jax.imaging.fusion import BLOCK, AdaptiveFusion, amount_of
-from restore_jax.imaging.pyramid import from_blocks, to_blocks
+from restore_jax.imaging.fusion import BLOCK, AdaptiveFusion, amount_of, needs_nothing
+from restore_jax.imaging.pyramid import average_pool, from_blocks, to_blocks
 from restore_jax.imaging.types import Features, Images, Window
 from restore_jax.inference.model import FUSION_TILING, Tiling, TwoStreamModel
 
@@ -92,7 +92,13 @@ class GridDehazer(Dehazer):
     """Runs the network on the overview, and corrects full resolution through a bilateral grid.
 
     Haze is locally an affine map of colour, J = (I - A (1 - t)) / t, with a smooth t.
+
+    Attributes:
+        cued: whether the network sees 32x32 cells of the overview, with each one's dark channel and
+            contrast, instead of its pixels.
     """
+
+    cued: bool = False
 
     @property
     def tiling(self) -> Tiling:
@@ -105,9 +111,13 @@ class GridDehazer(Dehazer):
         self.fusion = AdaptiveFusion(self.dtype)
 
     def plan(self, survey: Images, **options: Any) -> Plan:
+        local = []
+        if self.cued:
+            cell = self.overview // STRIDE
+            survey, local = average_pool(survey, cell), _local_cues(survey, cell)
         mean = own_mean(survey)
         spread = jnp.sqrt(own_mean(jnp.square(survey - mean)) + 1e-4)
-        inputs = jnp.concatenate([(survey - mean) / spread, 4 * survey - 2], axis=-1)
+        inputs = jnp.concatenate([(survey - mean) / spread, 4 * survey - 2, *local], axis=-1)
         features = self.network(inputs, **options)
         # Haze lifts the darkest channel and flattens contrast; means of features see neither well.
         dark = survey.min(axis=-1, keepdims=True)
@@ -130,6 +140,23 @@ class GridDehazer(Dehazer):
         )
         return from_blocks(blocks, BLOCK)
 
+    @nn.nowrap
+    def is_idle(self, plan: Plan) -> bool:
+        return needs_nothing(plan.need)
+
+
+def _local_cues(survey: Images, cell: int) -> list[Features]:
+    """The dark channel and the log contrast in each cell, and over the 5x5 cells around it.
+
+    Haze raises the first by A (1 - t) and shifts the second by log t. Averaging loses both.
+    """
+    dark = to_blocks(survey, cell).min(axis=-1, keepdims=True)
+    contrast = to_blocks(luma(survey)[..., None], cell).std(axis=-1, keepdims=True)
+    wide_dark = -nn.max_pool(-dark, (5, 5), padding="SAME")
+    wide_contrast = nn.max_pool(contrast, (5, 5), padding="SAME")
+    logs = (jnp.log(c + 4e-3) + 3.5 for c in (contrast, wide_contrast))
+    return [6 * dark - 2, 6 * wide_dark - 1.5, *logs]
+
 
 def _soft_minimum(x: Features) -> Features:
     weights = jnp.exp(-30 * x)
@@ -151,6 +178,8 @@ def _affine_maps(maps: Features, pivot: Features) -> Features:
 
 def build_model(settings: Mapping[str, Any], **options: Any) -> Dehazer:
     """The model that a config's `model` section describes."""
-    form = GridDehazer if settings["output"] == "grid" else DirectDehazer
     rcan = (settings["rcan_width"], settings["rcan_groups"], settings["rcan_blocks"])
-    return form(settings["overview"], settings["encoder"], rcan, **options)
+    shared = (settings["overview"], settings["encoder"], rcan)
+    if settings["output"] == "direct":
+        return DirectDehazer(*shared, **options)
+    return GridDehazer(*shared, cued=settings["output"] == "cued_grid", **options)

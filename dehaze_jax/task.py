@@ -28,15 +28,21 @@ from restore_jax.training.task import Task
 
 
 def _check(config: ConfigDict) -> None:
-    check_choices(config.model, output=("direct", "grid"), encoder=(*ENCODERS, "none"))
+    check_choices(config.model, output=("direct", "grid", "cued_grid"), encoder=(*ENCODERS, "none"))
     check_multiple("data.crop", config.data.crop, STRIDE)
     check_multiple("model.overview", config.model.overview, STRIDE)
     if config.model.encoder == "none" and not config.model.rcan_width:
         raise UserError("both branches are off: set model.encoder or model.rcan_width")
     if config.loss.ms_ssim and config.data.crop < MS_SSIM_MIN_SIDE:
         raise UserError(f"loss.ms_ssim needs a data.crop of at least {MS_SSIM_MIN_SIDE}")
-    if (config.loss.overview or config.loss.need) and config.model.output != "grid":
-        raise UserError("loss.overview and loss.need need model.output=grid")
+    if (config.loss.overview or config.loss.need) and config.model.output == "direct":
+        raise UserError("loss.overview and loss.need need a grid as model.output")
+
+
+def _sampled(overview: Images) -> Images:
+    """32x32 of its pixels, which are enough for a loss."""
+    step = overview.shape[1] // STRIDE
+    return overview[:, step // 2 :: step, step // 2 :: step]
 
 
 class DehazeTask(Task):
@@ -82,7 +88,7 @@ class DehazeTask(Task):
             batch = diversify(batch, config.synthesis)
         model, target = self.model.bind({"params": params["model"]}), batch.target.crop
         scales = self._depth_scales(batch)
-        if config.model.output == "grid":
+        if config.model.output != "direct":
             plan = model.plan(batch.input.overview, depth_scales=scales)  # type: ignore[call-arg]
             result = model.render(plan, batch.input.crop, batch.window)
         else:
@@ -105,8 +111,8 @@ class DehazeTask(Task):
             need=lambda: need_error(plan.need, batch.input.overview, batch.target.overview),
             ssim=lambda: dissimilarity(result, target),
             overview=lambda: reconstruction(
-                apply_grid(plan.grid, batch.input.overview, whole_frame(len(result))),
-                batch.target.overview,
+                apply_grid(plan.grid, _sampled(batch.input.overview), whole_frame(len(result))),
+                _sampled(batch.target.overview),
             ),
         )
         if config.loss.adversarial:
