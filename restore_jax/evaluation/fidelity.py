@@ -6,7 +6,7 @@ from jaxtyping import Shaped
 from restore_jax.imaging import ssim as structural
 from restore_jax.imaging.types import Pixels
 
-_TILE = 96
+_TILE = 54  # Any larger, and BLAS starts threads of its own that fight with ours.
 MAX_PSNR = 100.0
 
 
