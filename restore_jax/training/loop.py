@@ -61,7 +61,8 @@ def _starting_state(task: Task, checkpoints: Checkpoints) -> State:
     key = jax.random.key(task.config.seed)
     if state := checkpoints.restore(lambda: initial_state(task, task.initialise(key))):
         return state
-    params = task.initialise(key)
+    # It runs once, and takes three times as long to compile with full optimisation.
+    params = jax.jit(task.initialise, compiler_options={"xla_backend_optimization_level": 1})(key)
     if task.config.init_from:
         given = read_weights(task.config.init_from, task=task.config.task).params
         _check_same_shapes(given, params["model"])
