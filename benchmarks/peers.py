@@ -57,8 +57,10 @@ def time_all(peers: dict[str, Peer], sizes: list[tuple[int, int]]) -> dict[str, 
     times = {}
     for width, height in sizes:
         image = pair(width, height)[0]
-        ours = milliseconds(limpid_jax.enhance, image)
-        theirs = {name: milliseconds(peer, planar(image)) for name, peer in peers.items()}
+        calls = [(limpid_jax.enhance, image), *((peer, planar(image)) for peer in peers.values())]
+        # They take turns, so that a slow spell of the machine falls on all alike.
+        ours, *others = np.median([[milliseconds(*c) for c in calls] for _ in range(5)], axis=0)
+        theirs = dict(zip(peers, others, strict=True))
         cells = (f"{t:.1f} ms ({t / ours:.1f}x)" for t in theirs.values())
         row(f"{width}x{height}", f"{ours:.1f} ms", f"{ours * 1e6 / width / height:.1f} ms", *cells)
         times[width, height] = {"Limpid": ours, **theirs}

@@ -66,8 +66,9 @@ def neighbourhoods(image: Features) -> Features:
     """Each pixel's 3x3 surroundings in channels, ordered by row, column, then channel."""
     _, height, width, _ = image.shape
     padded = _pad_edges(_pad_edges(image, 1), 2)
-    shifted = [padded[:, y : y + height, x : x + width] for y in range(3) for x in range(3)]
-    return jnp.concatenate(shifted, axis=-1)
+    # An axis at a time makes fewer and longer copies than nine shifts would.
+    rows = jnp.concatenate([padded[:, :, x : x + width] for x in range(3)], axis=-1)
+    return jnp.concatenate([rows[:, y : y + height] for y in range(3)], axis=-1)
 
 
 def block_mean_matrix(size: int) -> Float[np.ndarray, "block 3"]:
