@@ -111,10 +111,13 @@ class GridDehazer(Dehazer):
         self.fusion = AdaptiveFusion(self.dtype)
 
     def plan(self, survey: Images, **options: Any) -> Plan:
-        local = []
+        local, most_need = [], jnp.array(jnp.inf)
         if self.cued:
             cell = self.overview // STRIDE
-            survey, local = average_pool(survey, cell), _local_cues(survey, cell)
+            variance = to_blocks(luma(survey)[..., None], cell).var(axis=-1, keepdims=True)
+            contrast = jnp.sqrt(variance + 1e-12)  # The root's slope at 0 is infinite.
+            local, most_need = _local_cues(to_blocks(survey, cell), contrast), _most_need(contrast)
+            survey = average_pool(survey, cell)
         mean = own_mean(survey)
         spread = jnp.sqrt(own_mean(jnp.square(survey - mean)) + 1e-4)
         inputs = jnp.concatenate([(survey - mean) / spread, 4 * survey - 2, *local], axis=-1)
@@ -128,7 +131,7 @@ class GridDehazer(Dehazer):
             8 * _soft_minimum(dark) - 1,
         ]
         reading = self.meter(jnp.concatenate([own_mean(features), *cues], axis=-1))
-        need = reading[..., 13:] + 1
+        need = jnp.minimum(reading[..., 13:] + 1, most_need)
         maps = amount_of(need) * (self.tail(features) + reading[..., :13])
         grid = bilateral.splat(_affine_maps(maps, mean), luma(survey), size=16, depth=8)
         return Plan(grid, need[:, 0, 0])
@@ -145,17 +148,24 @@ class GridDehazer(Dehazer):
         return needs_nothing(plan.need)
 
 
-def _local_cues(survey: Images, cell: int) -> list[Features]:
+def _local_cues(cells: Features, contrast: Features) -> list[Features]:
     """The dark channel and the log contrast in each cell, and over the 5x5 cells around it.
 
     Haze raises the first by A (1 - t) and shifts the second by log t. Averaging loses both.
     """
-    dark = to_blocks(survey, cell).min(axis=-1, keepdims=True)
-    contrast = to_blocks(luma(survey)[..., None], cell).std(axis=-1, keepdims=True)
+    dark = cells.min(axis=-1, keepdims=True)
     wide_dark = -nn.max_pool(-dark, (5, 5), padding="SAME")
     wide_contrast = nn.max_pool(contrast, (5, 5), padding="SAME")
     logs = (jnp.log(c + 4e-3) + 3.5 for c in (contrast, wide_contrast))
     return [6 * dark - 2, 6 * wide_dark - 1.5, *logs]
+
+
+def _most_need(contrast: Features) -> Features:
+    """A frame with no edge at all looks like the thickest haze, but has nothing to reveal.
+
+    The work fades out as the best cell's contrast falls from 0.012, under Dense-Haze's, to 0.006.
+    """
+    return 6.5 * jnp.log(contrast.max(axis=(1, 2), keepdims=True) / 0.0085)
 
 
 def _soft_minimum(x: Features) -> Features:

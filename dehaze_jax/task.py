@@ -31,6 +31,8 @@ def _check(config: ConfigDict) -> None:
     check_choices(config.model, output=("direct", "grid", "cued_grid"), encoder=(*ENCODERS, "none"))
     check_multiple("data.crop", config.data.crop, STRIDE)
     check_multiple("model.overview", config.model.overview, STRIDE)
+    if config.model.output == "cued_grid" and config.model.overview == STRIDE:
+        raise UserError(f"model.output=cued_grid needs a model.overview above {STRIDE}")
     if config.model.encoder == "none" and not config.model.rcan_width:
         raise UserError("both branches are off: set model.encoder or model.rcan_width")
     if config.loss.ms_ssim and config.data.crop < MS_SSIM_MIN_SIDE:

@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from pictures import error, hazy, scene
+from pictures import error, hazy, noisy, scene
 from safetensors.numpy import save_file
 
 import dehaze_jax
@@ -139,6 +139,19 @@ def test_the_shipped_weights_clear_haze_and_leave_clear_photos_alone():
         clear, veiled = scene(200, 300, seed), hazy(200, 300, seed)
         assert psnr(dehaze_jax.dehaze(veiled), clear) > psnr(veiled, clear) + 3
     assert dehaze_jax.dehaze(hazy(1, 1)).shape == (1, 1, 3)
+
+
+@pytest.mark.parametrize(("top", "bottom"), [(0, 0), (128, 128), (255, 255), (120, 220)])
+def test_blank_frames_and_plain_skies_are_left_alone(top, bottom):
+    frame = noisy(np.linspace(top, bottom, 200)[:, None, None] * np.ones((1, 300, 3)), 1)
+    assert (dehaze_jax.dehaze(frame) == frame).all()
+
+
+def test_input_gradients_are_finite_on_a_flat_patch():
+    model, image = dehaze_jax.load(), jnp.asarray(hazy(32, 32) / 255).at[:16].set(0.5)
+    assert np.isfinite(
+        jax.jit(jax.grad(lambda x: model.apply(model.params, x).mean()))(image)
+    ).all()
 
 
 def test_a_compact_dehazer_of_format_1_still_opens():

@@ -39,7 +39,7 @@ def write_photo(path: Path, photo: Photo, *, quality: int = DEFAULT_QUALITY) -> 
 def _fit(photo: Photo, kind: str) -> tuple[Photo, list[str]]:
     """Reduces a photo to what a format can hold."""
     notes, name = [], kind.upper()
-    if photo.icc and (kind == "bmp" or (photo.colours == 1 and kind == "webp")):
+    if photo.icc and (kind == "bmp" or (photo.colours == 1 and kind in ("webp", "avif"))):
         photo = profiles.as_srgb(photo)
         notes.append(f"{name} cannot hold the colour profile, so colours were converted to sRGB")
     if photo.exif and kind == "bmp":
