@@ -181,6 +181,12 @@ def test_a_checkpoint_of_format_1_still_opens_and_resumes(limpid, tmp_path):
     assert f"at step {STEPS} of" in printed
 
 
+def test_a_run_is_not_resumed_with_another_builder(limpid, finished, dark_pairs):
+    status, printed = limpid(*command(dark_pairs, finished[0], data__tfds="o_haze"))
+    assert status == 1
+    assert "data.tfds was '' and is now 'o_haze'" in printed
+
+
 def test_weights_with_a_pickle_are_refused(limpid, tmp_path):
     np.savez(tmp_path / "w.npz", record=np.array([print], object))
     with pytest.raises(ValueError, match="not a Limpid weights file"):

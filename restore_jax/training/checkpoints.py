@@ -14,7 +14,7 @@ from ml_collections import ConfigDict
 from restore_jax.errors import UserError, listing
 from restore_jax.imaging.types import Tree
 from restore_jax.inference import weights
-from restore_jax.training.settings import DATA_SOURCES, flatten
+from restore_jax.training.settings import DATA_FOLDERS, flatten
 from restore_jax.training.step import State, weights_of
 
 # These may change on resuming. Paths may, because the data's fingerprint is compared instead.
@@ -29,7 +29,7 @@ _FREE = (
     "pretrained",
     "demo",
     "data.tfds_dir",
-    *DATA_SOURCES,
+    *DATA_FOLDERS,
 )
 
 

@@ -7,7 +7,8 @@ from ml_collections import ConfigDict
 
 from restore_jax.errors import UserError
 
-DATA_SOURCES = ("data.root", "data.inputs", "data.targets", "data.extra", "data.clean", "data.tfds")
+DATA_FOLDERS = ("data.root", "data.inputs", "data.targets", "data.extra", "data.clean")
+DATA_SOURCES = (*DATA_FOLDERS, "data.tfds")
 """The settings that say where pictures come from."""
 
 
