@@ -104,7 +104,7 @@ def grey_gain(affine: Planes) -> Float[Array, "batch height width 1"]:
     """How much each pixel's matrix amplifies a small change of grey level."""
     # As a reduction, XLA computes it once, not again inside each loop that uses it.
     weights = np.outer(LUMA, [1, 1, 1, 0]).reshape(1, 1, 12, 1).astype(np.float32)
-    return (weights * affine.swapaxes(1, 2)).sum(axis=2)[..., None]
+    return (affine.swapaxes(1, 2) * weights).sum(axis=2)[..., None]
 
 
 def apply_grid(grid: Grid, image: Images, window: Window) -> Images:

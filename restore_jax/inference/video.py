@@ -32,6 +32,8 @@ def _opened(source: Path) -> Iterator[tuple[Any, Any]]:
         video = reader.streams.best("video")
         if video is None:
             raise UserError("holds no video")
+        if video.codec_context is None:
+            raise UserError("its video codec cannot be decoded")
         video.codec_context.thread_type = "AUTO"
         yield reader, video
 
