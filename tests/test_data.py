@@ -24,6 +24,11 @@ def tree(root, *names):
     return root
 
 
+def haze_set(root, count):
+    names = [f"{side}/{n:02}_{side}.png" for n in range(1, count + 1) for side in ("hazy", "GT")]
+    return tree(root, *names)
+
+
 def load(root, scratch, **settings):
     overrides = {key.replace("_", ".", 1): value for key, value in settings.items()}
     return load_training_data(load_config("limpid", {"data.root": str(root)} | overrides), scratch)
@@ -82,8 +87,7 @@ def test_every_bad_file_is_named(tmp_path):
     ],
 )
 def test_haze_sets_have_the_papers_splits(tmp_path, folder, count, sizes):
-    names = [f"{side}/{n:02}_{side}.png" for n in range(1, count + 1) for side in ("hazy", "GT")]
-    splits = read_splits(tree(tmp_path / folder, *names))
+    splits = read_splits(haze_set(tmp_path / folder, count))
     assert [len(split) for split in splits] == sizes
     assert splits.train[0].name == "01_hazy.png"
 
@@ -200,8 +204,7 @@ def test_tfds_gives_what_the_folder_gives(tmp_path):
 def test_haze_builders_have_the_papers_splits(tmp_path, builder, count, sizes):
     from input_pipeline.builders import tfds_splits
 
-    names = [f"{side}/{n:02}_{side}.png" for n in range(1, count + 1) for side in ("hazy", "GT")]
-    root = tree(tmp_path / "download", *names)
+    root = haze_set(tmp_path / "download", count)
     splits = tfds_splits(builder, manual_dir=str(root), data_dir=str(tmp_path / "tfds"))
     assert [len(split) for split in splits] == sizes
     assert [pair.load()[0].max() for pair in splits.test] == list(range(count - 4, count + 1))

@@ -11,6 +11,8 @@ from restore_jax.imaging.colour import luma
 from restore_jax.imaging.types import Features, Images, Window
 
 BLOCK = 4
+_OVERSHOOT = 0.125
+"""How far `amount_of` stretches the sigmoid past 0 and 1."""
 
 
 def gaussian_pyramid(image: Images, levels: int) -> list[Images]:
@@ -38,12 +40,12 @@ def add_detail(fused: Images, detail: Images, w_l: Array) -> Images:
 
 def amount_of(need: Array) -> Array:
     """From the log odds that a frame needs work to the share of it done, which reaches 0 and 1."""
-    return jnp.clip(1.25 * nn.sigmoid(need) - 0.125, 0, 1)
+    return jnp.clip((1 + 2 * _OVERSHOOT) * nn.sigmoid(need) - _OVERSHOOT, 0, 1)
 
 
 def needs_nothing(need: Array) -> bool:
-    """Whether `amount_of` is 0 for every frame: the odds are under one to nine."""
-    return bool((np.asarray(need) < np.log(1 / 9)).all())
+    """Whether `amount_of` is 0 for every frame. It is solved on the host, to launch nothing."""
+    return bool((np.asarray(need) < np.log(_OVERSHOOT / (1 + _OVERSHOOT))).all())
 
 
 def protect_highlights(result: Features, original: Features) -> Features:

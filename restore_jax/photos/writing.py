@@ -50,6 +50,7 @@ def _fit(photo: Photo, kind: str) -> tuple[Photo, list[str]]:
         pixels = from_vips(to_vips(pixels).flatten(background=top, max_alpha=top))
         notes.append(f"{name} has no transparency, so the photo was laid on white")
     most = _MOST_BITS.get(kind, 16)
+    # 16-bit pixels never fit in 8, whatever depth their file declared.
     if pixels.dtype == np.uint16 and max(photo.bits, 9) > most:
         notes.append(f"{name} is written with {most} bits a channel; PNG and TIFF keep 16")
         pixels = to_uint8(pixels) if most == 8 else pixels
