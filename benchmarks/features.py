@@ -30,7 +30,7 @@ from restore_jax.cli.train import make_task
 from restore_jax.evaluation.scoring import score_pairs
 from restore_jax.inference.restorer import Restorer
 from restore_jax.inference.temporal import SteadyRestorer
-from restore_jax.inference.weights import FORMAT_VERSION, Weights, write_weights
+from restore_jax.models.weights import FORMAT_VERSION, Weights, write_weights
 from restore_jax.photos.photo import Photo
 from restore_jax.photos.reading import read_photo
 from restore_jax.photos.writing import write_photo

@@ -7,42 +7,22 @@ runs from an 8-bit array to an 8-bit array.
 """
 
 import argparse
-import functools
 import time
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-import onnx
 
 import dehaze_jax
 import limpid_jax
 from benchmarks.measure import heading, pair, row, seconds
+from benchmarks.methods import Peer, load_method, load_peer, planar
 from input_pipeline.layouts import read_splits
-from restore_jax.evaluation.fidelity import psnr
-from restore_jax.export.runtimes import RUNTIMES, load_litert, load_onnx
+from restore_jax.export.runtimes import RUNTIMES, load_litert
 from restore_jax.export.verified import export_model
-from restore_jax.imaging.colour import from_float, to_float
-from restore_jax.imaging.types import Pixels
-from restore_jax.training.validation import describe, validate
+from restore_jax.imaging.colour import to_float
+from restore_jax.training.validation import validate
 
 SIZES = [(600, 400), (1013, 757), (1920, 1080), (1080, 1920), (3840, 2160)]
-Peer = Callable[[np.ndarray], np.ndarray]
-
-
-def load_peer(path: Path) -> Peer:
-    """Frees the file's height and width, which exporters usually fix."""
-    model = onnx.load(path)
-    for value in (model.graph.input[0], model.graph.output[0]):
-        for dimension, name in zip(value.type.tensor_type.shape.dim[2:], "hw", strict=True):
-            dimension.dim_param = name
-    del model.graph.value_info[:]
-    return load_onnx(model.SerializeToString())
-
-
-def planar(image: Pixels) -> np.ndarray:
-    """A peer's input."""
-    return np.ascontiguousarray(to_float(image).transpose(2, 0, 1)[None])
 
 
 def milliseconds(function: Peer, argument: np.ndarray) -> float:
@@ -83,24 +63,6 @@ def time_exports(peers: dict[str, Path]) -> None:
         row(name, *(cells.get(kind, "") for kind in RUNTIMES))
 
 
-def score_all(peers: dict[str, Peer], root: Path) -> dict[str, float]:
-    """Prints each method's scores on the test split, and returns its PSNR."""
-
-    def through(peer: Peer, image: Pixels) -> Pixels:
-        return from_float(peer(planar(image))[0].transpose(1, 2, 0), image.dtype)
-
-    methods: dict[str, Callable[[Pixels], Pixels]] = {"Limpid": limpid_jax.enhance}
-    methods |= {name: functools.partial(through, peer) for name, peer in peers.items()}
-    pairs, results = read_splits(root).test, {}
-    targets = [p.load()[1] for p in pairs]
-    heading("Method", "Test split", "Well-lit input against itself: median", "worst")
-    for name, method in methods.items():
-        scores, kept = validate(method, pairs).scores, [psnr(method(t), t) for t in targets]
-        row(name, describe(scores), f"{np.median(kept):.1f} dB", f"{min(kept):.1f} dB")
-        results[name] = scores["psnr"]
-    return results
-
-
 def plot(path: Path, times: dict[str, float], psnrs: dict[str, float]) -> None:
     """Quality against time."""
     from matplotlib.figure import Figure
@@ -119,17 +81,18 @@ def plot(path: Path, times: dict[str, float], psnrs: dict[str, float]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("peers", nargs="*", type=Path, help="ONNX files, named after their method")
-    parser.add_argument("--data", type=Path, help="a data set to score every method on")
+    parser.add_argument("--data", type=Path, help="the data set whose test split is plotted")
     parser.add_argument("--plot", type=Path, help="with --data, where to draw quality against time")
     parser.add_argument("--exports", action="store_true", help="also time the exported models")
     parser.add_argument("--only-1080p", action="store_true", help="for peers too large for 4K")
     arguments = parser.parse_args()
     peers = {path.stem: load_peer(path) for path in arguments.peers}
     times = time_all(peers, [(1920, 1080)] if arguments.only_1080p else SIZES)
-    if arguments.data:
-        psnrs = score_all(peers, arguments.data)
-        if arguments.plot:
-            plot(arguments.plot, times, psnrs)
+    if arguments.data and arguments.plot:
+        names = {"Limpid": "limpid"} | {path.stem: str(path) for path in arguments.peers}
+        pairs = read_splits(arguments.data).test
+        psnrs = {k: validate(load_method(v), pairs).scores["psnr"] for k, v in names.items()}
+        plot(arguments.plot, times, psnrs)
     if arguments.exports:
         time_exports({path.stem: path for path in arguments.peers})
 

@@ -1,10 +1,9 @@
-"""LIMPID, the recommended recipe, which makes the shipped weights.
+"""LIMPID, the recommended recipe, which makes the shipped `limpid` weights.
 
-    python run.py --config=configs/limpid.py --workdir=runs/lol --config.data.root=LOLdataset \\
-        --config.data.clean=BSDS500/data/images/train
+    python run.py --config=configs/limpid.py --workdir=runs/mine --config.data.root=pairs
 
-`data.clean` is optional: any folder of well-lit photos. docs/models.md gives the running time and
-scores. With no data it trains a short demo.
+docs/models.md gives the data, command, running time and scores of the shipped weights. With no
+data it trains a short demo.
 """
 
 from ml_collections import ConfigDict
@@ -16,23 +15,31 @@ def get_config() -> ConfigDict:
     config = base_config()
     config.task = "limpid"
     config.model = {
-        "overview": 32,
-        "network": "context",
-        "combine": "compose",
-        "exposure": True,
-        "fusion": "adaptive",
+        "name": "limpid_tones",
+        "overview": 64,
+        "width": 64,
+        "blocks": 2,
+        "fusion_width": 32,
     }
     config.loss = {
         "reconstruction": 1.0,
         "spatial": 0.0,
         "smoothness": 0.1,
-        "ssim": 2.0,
-        "overview": 2.0,
+        "ssim": 1.0,
+        "detail": 2.0,
+        "perceptual": 0.0,
+        "overview": 3.0,
         "need": 0.2,
     }
-    config.synthesis = {"dark": 0.08, "well_lit": 0.08, "lights": 0.13}
-    config.data.update(crop=64, zoom=0.5, rotations=True, clean_share=0.13)
+    config.synthesis = {
+        "dark": 0.02,
+        "well_lit": 0.05,
+        "lights": 0.03,
+        "backlit": 0.2,
+        "night": 0.25,
+    }
+    config.data.update(crop=64, zoom=0.4, clean_share=0.42, clean_screen="lit")
     config.optimiser.update(name="muon", rate=3e-3, final_rate=1e-5, warmup_steps=300)
     config.optimiser.update(weight_decay=0.1, clip=1.0)
-    config.train.update(steps=28_000, batch_size=8, average=0.999, validate_every=2000)
+    config.train.update(steps=40_000, batch_size=12, average=0.999, validate_every=4000)
     return config

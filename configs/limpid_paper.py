@@ -21,12 +21,15 @@ def get_config() -> ConfigDict:
         "combine": "compose",
         "exposure": False,
         "fusion": "pyramid",
+        "width": 32,
+        "blocks": 3,
     }
     config.loss = {
         "reconstruction": 10.0,
         "spatial": 10.0,
         "smoothness": 200.0,
         "ssim": 0.0,
+        "perceptual": 0.0,
         "overview": 0.0,
         "need": 0.0,
     }

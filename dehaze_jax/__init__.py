@@ -5,27 +5,23 @@
 """
 
 import functools
-from pathlib import Path
 
-from dehaze_jax.model import build_model
+from dehaze_jax import model, regional  # noqa: F401  (They register their models.)
 from restore_jax.inference.arrays import Picture
 from restore_jax.inference.restorer import Restorer
-from restore_jax.inference.weights import Location, read_weights
+from restore_jax.models.weights import Location
 
 __all__ = ["dehaze", "load"]
 
-WEIGHTS = Path(__file__).with_name("weights.npz")
-
 
 def load(weights: Location = "dehaze") -> Restorer:
-    """Loads a work directory, a checkpoint, a weights file, or by default the shipped weights."""
-    found = read_weights(WEIGHTS if weights == "dehaze" else weights, task="dehaze")
-    return Restorer(build_model(found.config["model"]), found.params)
+    """Loads shipped weights by name, a work directory, a checkpoint or a weights file."""
+    return Restorer.load(weights, task="dehaze")
 
 
 _shipped = functools.cache(load)
 
 
-def dehaze(image: Picture, *, strength: float = 1.0, ensemble: bool = False) -> Picture:
+def dehaze(image: Picture, *, ensemble: bool = False, **controls: float | None) -> Picture:
     """Clears a hazy photo with the shipped weights. `Restorer.__call__` has the details."""
-    return _shipped()(image, strength=strength, ensemble=ensemble)
+    return _shipped()(image, ensemble=ensemble, **controls)

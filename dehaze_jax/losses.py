@@ -1,29 +1,11 @@
-"""The paper's four losses, and the discriminator's."""
+"""The paper's adversarial loss, and the discriminator's. Its other three are shared."""
 
 import jax
-import jax.numpy as jnp
-import optax
 from jaxtyping import Array, Float
 
-from restore_jax.imaging.ssim import ms_ssim
-from restore_jax.imaging.types import Features, Images, Scalar
+from restore_jax.imaging.types import Scalar
 
 Logits = Float[Array, " batch"]
-
-
-def smooth_l1(result: Images, target: Images) -> Scalar:
-    """Quadratic up to an error of 1, then linear."""
-    return jnp.mean(optax.huber_loss(result, target))
-
-
-def ms_ssim_loss(result: Images, target: Images) -> Scalar:
-    """One minus the five-scale structural similarity."""
-    return 1 - ms_ssim(jnp.moveaxis(result, -1, 1), jnp.moveaxis(target, -1, 1)).mean()
-
-
-def perceptual(result: list[Features], target: list[Features]) -> Scalar:
-    """The mean squared distance between VGG16 features, averaged over the layers."""
-    return jnp.stack([jnp.square(a - b).mean() for a, b in zip(result, target, strict=True)]).mean()
 
 
 def adversarial(generated: Logits) -> Scalar:

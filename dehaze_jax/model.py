@@ -1,21 +1,23 @@
 """The two ways to run the network: on every pixel, as published, or on an overview."""
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import flax.linen as nn
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
 
+from dehaze_jax import cues
 from dehaze_jax.layers import own_mean
 from dehaze_jax.network import STRIDE, TwoBranch
+from dehaze_jax.swin import ENCODERS
+from restore_jax.errors import UserError, check_choice
 from restore_jax.imaging import bilateral
 from restore_jax.imaging.colour import AnyArray, luma, to_float
-from restore_jax.imaging.fusion import BLOCK, AdaptiveFusion, amount_of, needs_nothing
+from restore_jax.imaging.fusion import BLOCK, AdaptiveFusion
 from restore_jax.imaging.pyramid import average_pool, from_blocks, to_blocks
 from restore_jax.imaging.types import Features, Images, Window
-from restore_jax.inference.model import FUSION_TILING, Tiling, TwoStreamModel
+from restore_jax.models.interface import Plan, TwoStreamModel, amount_of, plain_plan
+from restore_jax.models.registry import register_model
 
 _SURVEY_CROP = 256
 
@@ -25,8 +27,12 @@ class Dehazer(TwoStreamModel):
 
     encoder: str
     rcan: tuple[int, int, int]
-    dtype: str = "float32"
-    remat: bool = False
+
+
+class GatePlan(Plan):
+    """The mean that each channel gate sees, in the order of the gates."""
+
+    means: list[Features]
 
 
 class DirectDehazer(Dehazer):
@@ -36,9 +42,7 @@ class DirectDehazer(Dehazer):
     plan is therefore each gate's mean over nine crops spread across the frame, for all tiles.
     """
 
-    @property
-    def tiling(self) -> Tiling:
-        return Tiling(stride=STRIDE, halo=64, sides=(640,), feather=48, whole=1600 * 1216)
+    stride, halo, sees_past_halo, scratch_bytes = STRIDE, 64, True, 1280
 
     def setup(self) -> None:
         self.network = TwoBranch(self.encoder, self.rcan, self.dtype, self.remat)
@@ -50,10 +54,10 @@ class DirectDehazer(Dehazer):
         features = self.network(images, **options)
         return jnp.tanh(self.tail(jnp.pad(features, [(0, 0), (3, 3), (3, 3), (0, 0)], "reflect")))
 
-    def __call__(self, images: Images) -> Images:
-        _, height, width, _ = images.shape
-        pads = [(0, 0), (0, -height % STRIDE), (0, -width % STRIDE), (0, 0)]
-        return self.forward(jnp.pad(images, pads, "symmetric"))[:, :height, :width].clip(0, 1)
+    def rehearse(
+        self, survey: Images, crop: Images, window: Window, **options: Any
+    ) -> tuple[Plan, Images]:
+        return plain_plan(len(crop)), self.forward(crop, **options)
 
     @nn.nowrap
     def survey(self, image: AnyArray) -> AnyArray:
@@ -65,7 +69,7 @@ class DirectDehazer(Dehazer):
         )
         return to_float(image[rows][:, columns])
 
-    def plan(self, survey: Images) -> list[Features]:
+    def plan(self, survey: Images) -> GatePlan:
         means: list[Features] = []
 
         def record(x: Features) -> Features:
@@ -73,19 +77,20 @@ class DirectDehazer(Dehazer):
             return means[-1]
 
         self.network(survey, pool=record)
-        return means
+        plain = plain_plan(len(survey))
+        return GatePlan(plain.need, plain.denoise, means)
 
-    def render(self, plan: list[Features], crop: Images, window: Window) -> Images:
-        means = iter(plan)
+    def render(self, plan: Plan, crop: Images, window: Window) -> Images:
+        if not isinstance(plan, GatePlan):
+            return self.forward(crop)
+        means = iter(plan.means)
         return self.forward(crop, pool=lambda _: next(means))
 
 
-class Plan(NamedTuple):
-    """What the compact dehazer decides about a frame."""
+class GridPlan(Plan):
+    """A colour matrix for each position and grey level."""
 
     grid: bilateral.Grid
-    need: Float[Array, "batch 1"]
-    """The log odds that the frame is hazy."""
 
 
 class GridDehazer(Dehazer):
@@ -101,8 +106,8 @@ class GridDehazer(Dehazer):
     cued: bool = False
 
     @property
-    def tiling(self) -> Tiling:
-        return FUSION_TILING
+    def denoises(self) -> bool:
+        return True
 
     def setup(self) -> None:
         self.network = TwoBranch(self.encoder, self.rcan, self.dtype, self.remat)
@@ -110,13 +115,13 @@ class GridDehazer(Dehazer):
         self.meter = nn.Sequential([nn.Dense(32), nn.relu, nn.Dense(14, kernel_init=nn.zeros)])
         self.fusion = AdaptiveFusion(self.dtype)
 
-    def plan(self, survey: Images, **options: Any) -> Plan:
+    def plan(self, survey: Images, **options: Any) -> GridPlan:
         local, most_need = [], jnp.array(jnp.inf)
         if self.cued:
             cell = self.overview // STRIDE
-            variance = to_blocks(luma(survey)[..., None], cell).var(axis=-1, keepdims=True)
-            contrast = jnp.sqrt(variance + 1e-12)  # The root's slope at 0 is infinite.
-            local, most_need = _local_cues(to_blocks(survey, cell), contrast), _most_need(contrast)
+            contrast = cues.cell_contrast(survey, cell)
+            local = cues.local_cues(to_blocks(survey, cell), contrast)
+            most_need = cues.most_need(contrast)
             survey = average_pool(survey, cell)
         mean = own_mean(survey)
         spread = jnp.sqrt(own_mean(jnp.square(survey - mean)) + 1e-4)
@@ -124,48 +129,25 @@ class GridDehazer(Dehazer):
         features = self.network(inputs, **options)
         # Haze lifts the darkest channel and flattens contrast; means of features see neither well.
         dark = survey.min(axis=-1, keepdims=True)
-        cues = [
+        signs = [
             4 * mean - 2,
             jnp.log(spread) + 2,
             8 * own_mean(dark) - 2,
             8 * _soft_minimum(dark) - 1,
         ]
-        reading = self.meter(jnp.concatenate([own_mean(features), *cues], axis=-1))
+        reading = self.meter(jnp.concatenate([own_mean(features), *signs], axis=-1))
         need = jnp.minimum(reading[..., 13:] + 1, most_need)
         maps = amount_of(need) * (self.tail(features) + reading[..., :13])
         grid = bilateral.splat(_affine_maps(maps, mean), luma(survey), size=16, depth=8)
-        return Plan(grid, need[:, 0, 0])
+        return GridPlan(need[:, 0, 0], amount_of(need[:, 0, 0]), grid)
 
-    def render(self, plan: Plan, crop: Images, window: Window) -> Images:
+    def render(self, plan: GridPlan, crop: Images, window: Window) -> Images:
         no_gain = jnp.zeros_like(plan.need)
-        blocks = self.fusion(
-            plan.grid, to_blocks(crop, BLOCK), window, no_gain, amount_of(plan.need)
-        )
+        blocks = self.fusion(plan.grid, to_blocks(crop, BLOCK), window, no_gain, plan.denoise)
         return from_blocks(blocks, BLOCK)
 
-    @nn.nowrap
-    def is_idle(self, plan: Plan) -> bool:
-        return needs_nothing(plan.need)
-
-
-def _local_cues(cells: Features, contrast: Features) -> list[Features]:
-    """The dark channel and the log contrast in each cell, and over the 5x5 cells around it.
-
-    Haze raises the first by A (1 - t) and shifts the second by log t. Averaging loses both.
-    """
-    dark = cells.min(axis=-1, keepdims=True)
-    wide_dark = -nn.max_pool(-dark, (5, 5), padding="SAME")
-    wide_contrast = nn.max_pool(contrast, (5, 5), padding="SAME")
-    logs = (jnp.log(c + 4e-3) + 3.5 for c in (contrast, wide_contrast))
-    return [6 * dark - 2, 6 * wide_dark - 1.5, *logs]
-
-
-def _most_need(contrast: Features) -> Features:
-    """A frame with no edge at all looks like the thickest haze, but has nothing to reveal.
-
-    The work fades out as the best cell's contrast falls from 0.012, under Dense-Haze's, to 0.006.
-    """
-    return 6.5 * jnp.log(contrast.max(axis=(1, 2), keepdims=True) / 0.0085)
+    def tone_map(self, plan: GridPlan, frames: Images) -> Images:
+        return bilateral.apply_grid(plan.grid, frames, bilateral.whole_frame(len(frames)))
 
 
 def _soft_minimum(x: Features) -> Features:
@@ -186,10 +168,21 @@ def _affine_maps(maps: Features, pivot: Features) -> Features:
     return jnp.concatenate([matrix, offset[..., None]], axis=-1).reshape(*maps.shape[:3], 12)
 
 
-def build_model(settings: Mapping[str, Any], **options: Any) -> Dehazer:
-    """The model that a config's `model` section describes."""
-    rcan = (settings["rcan_width"], settings["rcan_groups"], settings["rcan_blocks"])
-    shared = (settings["overview"], settings["encoder"], rcan)
-    if settings["output"] == "direct":
-        return DirectDehazer(*shared, **options)
-    return GridDehazer(*shared, cued=settings["output"] == "cued_grid", **options)
+@register_model("dehaze")
+def two_branch_dehazer(
+    *, output: str, encoder: str, rcan_width: int, rcan_groups: int, rcan_blocks: int, **shared: Any
+) -> Dehazer:
+    """The paper's network, with its `output` as published ("direct") or as a grid."""
+    check_choice("output", output, ("direct", "grid", "cued_grid"))
+    check_choice("encoder", encoder, (*ENCODERS, "none"))
+    if encoder == "none" and not rcan_width:
+        raise UserError("both branches are off: set model.encoder or model.rcan_width")
+    if encoder != "none" and len(ENCODERS[encoder].depths) != 4:
+        raise UserError(f"the paper's decoder needs an encoder of four stages, not {encoder}")
+    rcan = (rcan_width, rcan_groups, rcan_blocks)
+    if output == "direct":
+        return DirectDehazer(encoder, rcan, **shared)
+    least = STRIDE * (1 + (output == "cued_grid"))
+    if shared["overview"] % STRIDE or shared["overview"] < least:
+        raise UserError(f"model.overview must be a multiple of {STRIDE}, and at least {least}")
+    return GridDehazer(encoder, rcan, cued=output == "cued_grid", **shared)

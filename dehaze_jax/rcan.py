@@ -3,7 +3,7 @@
 import flax.linen as nn
 from jax.typing import DTypeLike
 
-from dehaze_jax.layers import Pool, conv, gate
+from dehaze_jax.layers import Pool, conv, gate, own_mean
 from restore_jax.imaging.types import Features
 
 
@@ -29,14 +29,18 @@ class Rcan(nn.Module):
     pool: Pool
     dtype: DTypeLike
     remat: bool
+    ends: int = 3
+    """The kernel size of the convolutions outside the blocks."""
 
     @nn.compact
     def __call__(self, image: Features) -> Features:
-        block_class = nn.remat(ChannelAttentionBlock) if self.remat else ChannelAttentionBlock
-        x = head = conv(image, self.width, 3, "head", self.dtype)
+        # Any other pool keeps or hands out means, which a recomputed block would trap or repeat.
+        recompute = self.remat and self.pool is own_mean
+        block_class = nn.remat(ChannelAttentionBlock) if recompute else ChannelAttentionBlock
+        x = head = conv(image, self.width, self.ends, "head", self.dtype)
         for group in range(self.groups):
             y = x
             for block in range(self.blocks):
                 y = block_class(self.pool, self.dtype, name=f"group{group}_block{block}")(y)
-            x += conv(y, self.width, 3, f"group{group}_last", self.dtype)
-        return head + conv(x, self.width, 3, "last", self.dtype)
+            x += conv(y, self.width, self.ends, f"group{group}_last", self.dtype)
+        return head + conv(x, self.width, self.ends, "last", self.dtype)

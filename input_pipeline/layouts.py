@@ -60,8 +60,11 @@ def detect_layout(root: Path) -> str:
     return next((k for k, v in _HAZE_SETS.items() if re.fullmatch(v.folder_name, name)), "folders")
 
 
-def read_splits(root: Path, layout: str = "auto") -> Splits:
-    """Finds and pairs a data set's files, without decoding them."""
+def read_splits(root: Path, layout: str = "auto", *, hold_out: bool = True) -> Splits:
+    """Finds and pairs a data set's files, without decoding them.
+
+    Without `hold_out`, LOL keeps all its training pairs: its validation split is ours, not its own.
+    """
     if not root.is_dir():
         raise UserError(f"the data folder {root} does not exist")
     if layout not in LAYOUTS:
@@ -74,7 +77,7 @@ def read_splits(root: Path, layout: str = "auto") -> Splits:
     folders = [subfolder(root, names) for names in _SPLIT_FOLDERS]
     if any(folders):
         splits = Splits(*(pair_within(folder) if folder else [] for folder in folders))
-        return _hold_out_lol_scenes(splits) if layout == "lol" else splits
+        return _hold_out_lol_scenes(splits) if layout == "lol" and hold_out else splits
     if layout in _HAZE_SETS:
         return _split_by_number(pair_within(root), _HAZE_SETS[layout])
     return Splits(pair_within(root), [], [])

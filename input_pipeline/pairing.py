@@ -81,11 +81,24 @@ def subfolder(parent: Path, names: Sequence[str]) -> Path | None:
     return found[0] if found else None
 
 
+def _pair_brackets(folder: Path, labels: Path) -> list[Pair]:
+    """SICE's layout: a folder of exposures for each scene, and its one reference in `Label`."""
+    references = index_by(photos_in(labels), plain_name)
+    inputs = {p: name for p, name in photos_in(folder).items() if not p.is_relative_to(labels)}
+    scenes = {path: plain_name(name.partition("/")[0] + ".") for path, name in inputs.items()}
+    alone = [path for path, scene in scenes.items() if scene not in references]
+    if alone := alone + [references[s] for s in sorted(references.keys() - scenes.values())]:
+        raise UserError(f"no partner in a folder of the same name for {listing(alone)}")
+    return [pair_of_files(inputs[path], path, references[scenes[path]]) for path in sorted(inputs)]
+
+
 def pair_within(folder: Path) -> list[Pair]:
-    """Pairs a folder's `low` and `high` (or similar) sub-folders, or its marked files."""
+    """Pairs a folder's `low` and `high` (or similar) sub-folders, brackets or marked files."""
     inputs, targets = subfolder(folder, INPUT_WORDS), subfolder(folder, TARGET_WORDS)
     if inputs and targets:
         return pair_folders(inputs, targets)
+    if labels := subfolder(folder, ("label",)):
+        return _pair_brackets(folder, labels)
     photos = photos_in(folder)
     is_target = _marker(TARGET_WORDS).search
     marked = {path: name for path, name in photos.items() if is_target(plain_name(path.name))}

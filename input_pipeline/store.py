@@ -11,6 +11,7 @@ import numpy as np
 from jaxtyping import Float
 from tqdm import tqdm
 
+from input_pipeline.layers import guess_layers
 from restore_jax.errors import UserError, listing
 from restore_jax.imaging.colour import to_float
 from restore_jax.imaging.overview import overview
@@ -25,6 +26,12 @@ class _Stored(NamedTuple):
     dtype: np.dtype
 
 
+class _Entry(NamedTuple):
+    first: _Stored
+    second: _Stored
+    overviews: _Stored
+
+
 class PairStore:
     """Memory-mapped, so a data set larger than memory streams from disk.
 
@@ -35,20 +42,28 @@ class PairStore:
         self.names: list[str] = []
         self.overview_size = overview_size
         self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
-        self._entries: list[list[_Stored]] = []
+        self._entries: list[_Entry] = []
         self._digest = hashlib.sha256()
         self._memory = np.empty(0, np.uint8)
 
-    def add(self, pairs: Iterable[Pair]) -> list[int]:
-        """Decodes pairs and returns their indices. Every bad file is reported, not the first."""
+    def add(self, pairs: Iterable[Pair], *, clean: bool = False) -> list[int]:
+        """Decodes pairs and returns their indices. Every bad file is reported, not the first.
+
+        A `clean` pair is one photo, which is kept once, with its layers.
+        """
         start, problems = len(self.names), []
         progress = tqdm(pairs, desc="Decoding", unit="pair", leave=False, disable=None)
-        for name, arrays in ordered_map(self._decode, progress):
+        for name, arrays in ordered_map(lambda pair: self._decode(pair, clean), progress):
             if isinstance(arrays, UserError):
                 problems.append(arrays)
                 continue
+            first, second, small = (self._append(array) for array in arrays)
+            for image in (arrays[0], arrays[0 if clean else 1]):
+                if image.dtype.kind == "u":  # Float sums may round differently on another machine.
+                    checksum = zlib.crc32(np.ascontiguousarray(image).data)
+                    self._digest.update(f"{image.shape}{checksum}".encode())
             self.names.append(name)
-            self._entries.append([self._append(array) for array in arrays])
+            self._entries.append(_Entry(first, second, small))
         if problems:
             raise UserError(listing(problems))
         if len(self.names) > start:
@@ -56,25 +71,22 @@ class PairStore:
             self._memory = np.asarray(np.memmap(self._file, np.uint8, mode="r"))
         return list(range(start, len(self.names)))
 
-    def _decode(self, pair: Pair) -> tuple[str, list[np.ndarray] | UserError]:
+    def _decode(self, pair: Pair, clean: bool) -> tuple[str, list[np.ndarray] | UserError]:
         try:
-            images = pair.load()
+            first, second = pair.load()
         except UserError as error:
             return pair.name, error
+        images = first, guess_layers(first) if clean else second
         return pair.name, [*images, np.stack([overview(i, self.overview_size) for i in images])]
 
     def _append(self, array: np.ndarray) -> _Stored:
         stored = _Stored(self._file.tell(), array.shape, array.dtype)
-        data = np.ascontiguousarray(array).data
-        self._file.write(data)
+        self._file.write(np.ascontiguousarray(array).data)
         self._file.write(b"\0" * (-array.nbytes % 8))
-        if array.dtype.kind == "u":  # Float sums may round differently on another machine.
-            self._digest.update(f"{array.shape}{zlib.crc32(data)}".encode())
         return stored
 
-    def _array(self, index: int, part: int) -> np.ndarray:
-        offset, shape, dtype = self._entries[index][part]
-        return np.ndarray(shape, dtype, self._memory, offset)
+    def _array(self, stored: _Stored) -> np.ndarray:
+        return np.ndarray(stored.shape, stored.dtype, self._memory, stored.offset)
 
     @property
     def fingerprint(self) -> str:
@@ -82,22 +94,28 @@ class PairStore:
         return self._digest.hexdigest()[:16]
 
     def images(self, index: int) -> tuple[Pixels, Pixels]:
-        """The input and the target."""
-        return self._array(index, 0), self._array(index, 1)
+        """The input and the target, or a clean photo and its layers."""
+        entry = self._entries[index]
+        return self._array(entry.first), self._array(entry.second)
 
-    def pair(self, index: int) -> Pair:
+    def pair(self, index: int, source: int = 0) -> Pair:
         """A pair that loads from the store."""
-        return Pair(self.names[index], lambda: self.images(index))
+        return Pair(self.names[index], lambda: self.images(index), source)
 
     def overviews(self, index: int) -> Float[np.ndarray, "2 size size 3"]:
-        """The whole input and target, small."""
-        return self._array(index, 2)
+        """Both `images`, small."""
+        return self._array(self._entries[index].overviews)
 
     def crops(self, index: int, top: int, left: int, size: int) -> Float[np.ndarray, "2 s s 3"]:
-        """The same square of input and target, mirrored where they are too small."""
-        both = np.stack(
-            [to_float(i[top : top + size, left : left + size]) for i in self.images(index)]
-        )
+        """The same square of both `images`, mirrored where they are too small."""
+        first, second = self.images(index)
+        square = np.s_[top : top + size, left : left + size]
+        if second.shape == first.shape:
+            partner = second[square]
+        else:  # A large photo's layers are smaller than it is.
+            sides = zip(first.shape, second.shape, square, strict=False)
+            partner = second[np.ix_(*(np.arange(n)[at] * m // n for n, m, at in sides))]
+        both = np.stack([to_float(first[square]), to_float(partner)])
         if both.shape[1:3] == (size, size):
             return both
         return np.pad(

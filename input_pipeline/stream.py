@@ -37,6 +37,7 @@ def training_batches(
     settings, size = config.data, config.train.batch_size
     share, crop = size // hosts, settings.crop
     indices, paired = (tf.constant(column) for column in zip(*epoch, strict=True))
+    all_paired = all(is_pair for _, is_pair in epoch)
     shapes = tf.constant([store.images(i)[0].shape[:2] for i, _ in epoch], tf.float32)
 
     def seed(purpose: int, counter: Tensor) -> Tensor:
@@ -64,10 +65,17 @@ def training_batches(
         crops.set_shape([2, share, crop, crop, 3])
         overviews.set_shape([2, share, store.overview_size, store.overview_size, 3])
         overviews = _cut_views(overviews, view, config.model.overview)
-        (crops, overviews), window = _orient([crops, overviews], window, draws[:, 5:], settings)
+        is_pair = tf.gather(paired, slot)
+        # Clean photos stay upright, since up means far and bright.
+        turns = tf.where(is_pair[:, None] | [[True, False, False]], draws[:, 5:], 1.0)
+        (crops, overviews), window = _orient([crops, overviews], window, turns, settings)
         keys = tf.random.stateless_uniform([size, 2], seed(_SYNTHESIS, step), None, None, tf.uint32)
-        degraded, target = (Views(crops[i], overviews[i]) for i in range(2))
-        return Batch(degraded, target, window, tf.gather(paired, slot), keys[mine])
+        first, second = (Views(crops[i], overviews[i]) for i in range(2))
+        if all_paired:
+            return Batch(first, second, window, is_pair, keys[mine])
+        wide = is_pair[:, None, None, None]
+        target = Views(*(tf.where(wide, b, a) for a, b in zip(first, second, strict=True)))
+        return Batch(first, target, window, is_pair, keys[mine], layers=second)
 
     options = tf.data.Options()
     options.autotune.enabled = False  # Its thread makes the iterator slow to close.
@@ -96,10 +104,9 @@ def _cut_views(overviews: Tensor, view: Tensor, size: int) -> Tensor:
     inset = view[:, 2:] / (2 * size)
     centres = tf.concat([view[:, :2] + inset, view[:, :2] + view[:, 2:] - inset], axis=1)
     boxes = tf.clip_by_value((centres * stored - 0.5) / (stored - 1), 0, 1)
-    which = tf.range(view.shape[0])
-    return tf.stack(
-        [tf.image.crop_and_resize(overviews[i], boxes, which, [size] * 2) for i in (0, 1)]
-    )
+    flat, count = tf.reshape(overviews, [-1, stored, stored, 3]), 2 * view.shape[0]
+    cut = tf.image.crop_and_resize(flat, tf.tile(boxes, [2, 1]), tf.range(count), [size] * 2)
+    return tf.reshape(cut, [2, -1, size, size, 3])
 
 
 def _orient(

@@ -5,27 +5,23 @@
 """
 
 import functools
-from pathlib import Path
 
-from limpid_jax.model import build_model
+from limpid_jax import model, recommended  # noqa: F401  (They register their models.)
 from restore_jax.inference.arrays import Picture
 from restore_jax.inference.restorer import Restorer
-from restore_jax.inference.weights import Location, read_weights
+from restore_jax.models.weights import Location
 
 __all__ = ["enhance", "load"]
 
-WEIGHTS = Path(__file__).with_name("weights.npz")
-
 
 def load(weights: Location = "limpid") -> Restorer:
-    """Loads a work directory, a checkpoint, a weights file, or by default the shipped weights."""
-    found = read_weights(WEIGHTS if weights == "limpid" else weights, task="limpid")
-    return Restorer(build_model(found.config["model"]), found.params)
+    """Loads shipped weights by name, a work directory, a checkpoint or a weights file."""
+    return Restorer.load(weights, task="limpid")
 
 
 _shipped = functools.cache(load)
 
 
-def enhance(image: Picture, *, strength: float = 1.0, ensemble: bool = False) -> Picture:
+def enhance(image: Picture, *, ensemble: bool = False, **controls: float | None) -> Picture:
     """Brightens a dark photo with the shipped weights. `Restorer.__call__` has the details."""
-    return _shipped()(image, strength=strength, ensemble=ensemble)
+    return _shipped()(image, ensemble=ensemble, **controls)

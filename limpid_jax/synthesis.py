@@ -1,48 +1,23 @@
-"""Training pairs that LOL lacks: extreme darkness, lamps and skies, and photos needing no help."""
+"""Pairs that real sets lack: backlight, night, deep darkness, and photos needing no help."""
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, PRNGKeyArray
 from ml_collections import ConfigDict
 
-from restore_jax.imaging import jpeg
-from restore_jax.imaging.colour import linear_to_srgb, luma, power, srgb_to_linear
+from limpid_jax.camera import photograph, underexpose
+from limpid_jax.curves import expose
+from restore_jax.imaging.colour import luma, power, ramp, value
 from restore_jax.imaging.types import Images
 from restore_jax.training.batch import Batch, Views, choose
 from restore_jax.training.draws import Draws
 from restore_jax.training.recolour import recolour
 
+Pairing = tuple[Views, Views]
+"""An input and its target."""
 
-def underexpose(draws: Draws, scene: Views) -> Views:
-    """A camera 3 to 400 times short of light: noise, white balance, quantisation and JPEG."""
-    night = draws.chance(0.35)
-    shortfall = jnp.where(night, draws.log_uniform(3, 40), draws.log_uniform(4, 400))
-    kept = night * draws.uniform(0.5, 1)
-    balance = draws.log_uniform(0.85, 1.15, 3)
-    shot = draws.log_uniform(4e-6, 3e-4) * shortfall  # Variance at white, once brightened.
-    read = draws.log_uniform(2e-5, 3e-4) * shortfall
-    channel_noise = 1 + draws.uniform(0, 0.7) * jnp.array([1.0, 0.0, 1.0]).reshape(1, 1, 1, 3)
-    blur = draws.uniform(0, 0.8)
-    levels = jnp.where(draws.chance(0.8), 255.0, 65535.0)
-
-    def record(image: Images, noise: Images) -> Images:
-        light = srgb_to_linear(image)
-        # At night the camera exposes for the brightest things, and leaves the rest in the dark.
-        light *= power(shortfall, kept * jnp.square(luma(light)[..., None]))
-        light = light * balance + noise * channel_noise * jnp.sqrt(shot * light + read**2)
-        return jnp.round(linear_to_srgb((light / shortfall).clip(0, 1)) * levels) / levels
-
-    noise = draws.noise(scene.crop.shape)
-    # Demosaicing spreads each sample's noise to its neighbours.
-    side = noise.shape[1]
-    spread = (jnp.eye(side) + blur[0, 0] * jnp.eye(side, k=1)) / jnp.sqrt(1 + blur[0, 0] ** 2)
-    noise = jnp.einsum("bhwc,hy,wx->byxc", noise, spread, spread)
-    crop = record(scene.crop, noise)
-    compressed = jnp.round(jpeg.compress(crop, draws.uniform(0.05, 0.4)).clip(0, 1) * 255) / 255
-    # An overview pixel averages many recorded ones: that keeps clipping's bias but not the noise.
-    quantiles = jnp.array([-1.53, -0.68, -0.21, 0.21, 0.68, 1.53]).reshape(6, 1, 1, 1)
-    overview = record(scene.overview, quantiles).mean(axis=0, keepdims=True)
-    return Views(jnp.where(draws.chance(0.3), compressed, crop), overview)
+_KEY = 0.47
+"""The level of a good photo's lit parts, at the least."""
 
 
 def _illuminant(draws: Draws) -> Array:
@@ -52,13 +27,13 @@ def _illuminant(draws: Draws) -> Array:
     return colour / colour.max()
 
 
-def add_lights(draws: Draws, example: Batch) -> tuple[Views, Views]:
+def add_lights(draws: Draws, example: Batch) -> Pairing:
     """Paints lamps, and at times a sky or a window, equally bright into input and target."""
     lamps = 6
     y0, x0 = draws.uniform(0, 1, lamps), draws.uniform(0, 1, lamps)
     radius, softness = draws.log_uniform(0.005, 0.09, lamps), draws.log_uniform(0.001, 0.02)
     angle, ripple = draws.uniform(-1.8, 1.8), draws.uniform(0, 0.06)
-    horizon = jnp.where(draws.chance(0.5), draws.uniform(0.0, 0.4), 2.0)
+    horizon = jnp.where(draws.chance(0.3), draws.uniform(0.1, 0.4), 2.0)
 
     def coverage(y: Array, x: Array) -> Array:
         lamp = (radius - jnp.sqrt((y - y0) ** 2 + (x - x0) ** 2)).max(axis=-1, keepdims=True)
@@ -78,31 +53,113 @@ def add_lights(draws: Draws, example: Batch) -> tuple[Views, Views]:
     return lit(example.input), lit(example.target)
 
 
+def fairly_exposed(scene: Views) -> Views:
+    """Lifts a dim photo a little, and the shadows of a backlit one. Most are left as they are.
+
+    Dimness is judged by the lit parts, so that night stays night.
+    """
+    grey = luma(scene.overview)
+    key = ((jnp.square(grey).mean() + 1e-6) / (grey.mean() + 1e-6)).reshape(1, 1)
+    gain = jnp.clip(_KEY * (1 - key) / (key * (1 - _KEY)), 1, 3)
+    gain = 1 + (gain - 1) * ramp(-key, -0.32, -0.26)
+    # The bright parts must lie behind: a lit subject on a dark ground is as it should be.
+    dark = (grey[:, grey.shape[1] // 4 :] < 0.17).mean() * 0.85
+    bright = (value(scene.overview[:, : grey.shape[1] // 2]) > 0.55).mean() / 2
+    backlit = ramp(dark, 0.15, 0.2) * ramp(bright, 0.13, 0.18) * ramp(key[0, 0], 0.49, 0.53)
+
+    def lift(image: Images) -> Images:
+        level = value(image)[..., None] + 1e-6
+        return image * expose(level, gain) / level * (1 + 2.2 * backlit * (1 - level) ** 6)
+
+    return scene.map(lift)
+
+
+def backlight(draws: Draws, scene: Views, layers: Views) -> Pairing:
+    """Shades the foreground or its subjects before a bright background, or deepens all shadows."""
+    nearest, softness = draws.uniform(0.2, 0.85), draws.log_uniform(0.03, 0.3)
+    has_sky = layers.overview[..., 1].mean() > 0.1
+    all_but_sky, by_tone = has_sky & draws.chance(0.6), ~has_sky & draws.chance(0.45)
+    shade, toe = draws.log_uniform(0.16, 0.5), draws.uniform(0.85, 1.15)
+    glare = draws.uniform(0.9, 1.7).clip(1, None)[0, 0]
+    skylight = 1 + draws.uniform(-0.02, 0.06) * jnp.array([[[[-1.0, 0.0, 1.0]]]])
+    flare = draws.uniform(-0.03, 0.05).clip(0, 1)
+    knee = draws.uniform(0.55, 0.9)
+
+    def shaded_share(image: Images, layers: Images) -> Images:
+        near, sky, subject = jnp.split(layers, 3, axis=-1)
+        front = jnp.maximum(ramp(near, nearest - softness, nearest + softness), subject)
+        shadows = 1 - ramp(luma(image)[..., None], knee - 0.4, knee + 0.1)
+        return jnp.where(all_but_sky, 1 - sky, jnp.where(by_tone, shadows, front))
+
+    def light(image: Images, share: Images) -> Images:
+        # A subject in the shade should still look it.
+        return 0.8 * share * image + (1 - share) * expose(image, glare)
+
+    def darken(image: Images, share: Images) -> Images:
+        return image + share * (shade * skylight * power(image, toe) + flare - image)
+
+    share = scene.map(shaded_share, layers)
+    target = scene.map(light, share)
+    return photograph(draws, target.map(darken, share), noise=(5e-4, 6e-3)), target
+
+
+def floodlight(draws: Draws, scene: Views, layers: Views) -> Views:
+    """Turns day to night: lamplight on the nearer things, and a black sky behind them."""
+    nearest, lamp = draws.uniform(-0.3, 1.2), _illuminant(draws)
+    dusk = draws.log_uniform(0.004, 0.1)
+
+    def relight(image: Images, layers: Images) -> Images:
+        near, sky, subject = jnp.split(layers, 3, axis=-1)
+        lit = jnp.maximum(ramp(near, nearest, nearest + 0.15) * ramp(-sky, -0.7, 0), subject)
+        return image * (lit * lamp + (1 - lit) * dusk)
+
+    return scene.map(relight, layers)
+
+
 def diversify(batch: Batch, shares: ConfigDict) -> Batch:
-    """Replaces the given shares of real pairs by synthetic ones, made from their targets."""
+    """Makes inputs for clean photos, and replaces the given shares of real pairs."""
 
     def one(key: PRNGKeyArray, example: Batch) -> Batch:
-        draws = Draws(key)
-        kind = draws.uniform(0, 1)
-        dark = (kind < shares.dark) | ~example.paired
-        well_lit = kind > jnp.where(example.paired, 1 - shares.well_lit, 0.5)
-        varied = recolour(draws, example.target, gammas=(0.7, 1.4))
-        scene = choose(draws.chance(0.5), varied, example.target)
-        # A frame with nothing in it should stay as it is, be it black or white.
-        flat = draws.uniform(-0.4, 1.1).clip(0, 1)
-        blank = jax.tree.map(lambda image: jnp.broadcast_to(flat, image.shape), scene)
-        tint = jnp.where(draws.chance(0.25), _illuminant(draws), 1.0)
-        lamplit = scene.map(lambda image: image * tint)
-        example = example._replace(
-            input=choose(dark, underexpose(draws, lamplit), example.input),
-            target=choose(dark, lamplit, example.target),
-        )
-        lights = draws.chance(shares.lights)
-        lit_input, lit_target = add_lights(draws, example)
-        unchanged = choose(draws.chance(0.06), blank, scene)
-        return example._replace(
-            input=choose(well_lit, unchanged, choose(lights, lit_input, example.input)),
-            target=choose(well_lit, unchanged, choose(lights, lit_target, example.target)),
-        )
+        draws, layers = Draws(key, 256), example.scene_layers()
+
+        def scene() -> Views:
+            varied = recolour(draws, example.target, gammas=(0.8, 1.2), saturations=(0.75, 1.4))
+            picture = choose(draws.chance(0.4), varied, example.target)
+            night = draws.chance(shares.get("night", 0)) & (layers.overview[..., 1].mean() > 0.1)
+            return choose(night, floodlight(draws, picture, layers), picture)
+
+        def real() -> Pairing:
+            return example.input, example.target
+
+        def dark() -> Pairing:
+            tint = jnp.where(draws.chance(0.15), _illuminant(draws), 1.0)
+            target = fairly_exposed(scene().map(lambda image: image * tint))
+            return underexpose(draws, target), target
+
+        def well_lit() -> Pairing:
+            # A frame with nothing in it should stay as it is, be it black or white.
+            flat, is_blank, picture = (
+                draws.uniform(-0.4, 1.1).clip(0, 1),
+                draws.chance(0.05),
+                scene(),
+            )
+            blank = picture.map(lambda image: jnp.broadcast_to(flat, image.shape))
+            picture = choose(is_blank, blank, picture)
+            noisy = photograph(draws, picture, noise=(0.006, 0.06))
+            target = choose(is_blank | example.paired, picture, fairly_exposed(picture))
+            return choose(draws.chance(0.55), noisy, picture), target
+
+        def backlit() -> Pairing:
+            return backlight(draws, fairly_exposed(example.target), layers)
+
+        kind, in_shade = draws.uniform(0, 1).squeeze(), shares.get("backlit", 0)
+        of_pair = jnp.select([kind < shares.dark, kind > 1 - shares.well_lit], [1, 2], 0)
+        of_photo = jnp.select([kind < in_shade, kind < 0.45 + in_shade / 2], [3, 1], 2)
+        chosen = jnp.where(example.paired[0], of_pair, of_photo)
+        pairing = jax.lax.switch(chosen, [real, dark, well_lit, backlit])
+        example = example._replace(input=pairing[0], target=pairing[1])
+        lights = draws.chance(shares.lights).squeeze() & (chosen < 2)
+        pairing = jax.lax.cond(lights, lambda: add_lights(draws, example), lambda: pairing)
+        return example._replace(input=pairing[0], target=pairing[1])
 
     return batch.map_examples(one)

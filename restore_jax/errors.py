@@ -1,7 +1,7 @@
 """Failures that the user can fix. The command line prints them as one line, with no traceback."""
 
 import importlib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from types import ModuleType
 
 
@@ -18,6 +18,12 @@ def require(module: str, *, extra: str, purpose: str) -> ModuleType:
             f"{purpose} needs the '{extra}' extra ({error.name} is missing): "
             f"run pip install '.[{extra}]' in Limpid's folder"
         ) from error
+
+
+def check_choice(name: str, value: object, choices: Collection[str]) -> None:
+    """Refuses a setting that is not one of its choices."""
+    if value not in choices:
+        raise UserError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
 
 
 def listing(items: Iterable[object], limit: int = 5) -> str:

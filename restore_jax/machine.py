@@ -1,7 +1,9 @@
 """The process's dealings with the operating system."""
 
 import contextlib
+import ctypes
 import os
+import platform
 import sys
 from collections.abc import Iterator
 
@@ -11,6 +13,18 @@ def cores() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
+
+
+def keep_freed_memory() -> None:
+    """Stops glibc from handing large blocks back to the system, for the rest of the process.
+
+    A training step frees and takes the same scratch memory again, and on a CPU the page faults cost
+    a third of its time.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_max, arena_max = -1, -4, -8
+        for option, value in ((trim_threshold, 2**30), (mmap_max, 0), (arena_max, 1)):
+            ctypes.CDLL(None).mallopt(option, value)
 
 
 @contextlib.contextmanager

@@ -15,6 +15,8 @@ class Pair:
 
     name: str
     load: Callable[[], tuple[Pixels, Pixels]]
+    source: int = 0
+    """Which set of a mix it comes from."""
 
 
 def pair_of_files(name: str, degraded: Path, reference: Path) -> Pair:

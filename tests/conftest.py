@@ -82,3 +82,22 @@ def dark_pairs(tmp_path_factory):
 @pytest.fixture
 def random():
     return np.random.default_rng(0)
+
+
+@pytest.fixture(scope="session")
+def random_vgg(tmp_path_factory):
+    """A checkpoint with VGG16's names and shapes."""
+    import jax
+    from flax import traverse_util
+    from safetensors.numpy import save_file
+
+    from restore_jax.training.vgg import Vgg16
+
+    random, path = np.random.default_rng(0), tmp_path_factory.mktemp("vgg") / "vgg.safetensors"
+    shapes = jax.eval_shape(Vgg16().init, jax.random.key(0), np.zeros((1, 8, 8, 3)))
+    tensors = {
+        f"{layer}.{leaf.replace('kernel', 'weight')}": random.normal(0, 0.03, like.shape[::-1])
+        for (_, layer, leaf), like in traverse_util.flatten_dict(shapes).items()
+    }
+    save_file(tensors, path)
+    return str(path)

@@ -3,14 +3,11 @@
 import jax
 import numpy as np
 import pytest
-from flax import traverse_util
 from pictures import error, hazy, scene, write_pairs
-from safetensors.numpy import save_file
 
-from dehaze_jax.vgg import Vgg16
 from restore_jax.cli.recipes import load_config
 from restore_jax.cli.train import make_task
-from restore_jax.inference.weights import LATEST, newest_step, restore_item
+from restore_jax.models.weights import LATEST, newest_step, restore_item
 from restore_jax.training import parallel
 from restore_jax.training.batch import Batch, Views
 
@@ -21,19 +18,11 @@ SMALL = {
     "model.rcan_blocks": 1,
     "discriminator.width": 4,
     "train.batch_size": 4,
-    "train.remat": False,
 }
 
 
-def test_losses_and_gradients_are_finite_on_degenerate_images(tmp_path, random):
-    image = np.zeros((1, 8, 8, 3))
-    layers = traverse_util.flatten_dict(jax.eval_shape(Vgg16().init, jax.random.key(0), image))
-    tensors = {
-        f"{layer}.{leaf.replace('kernel', 'weight')}": random.normal(0, 0.03, like.shape[::-1])
-        for (_, layer, leaf), like in layers.items()
-    }
-    save_file(tensors, tmp_path / "vgg.safetensors")
-    settings = SMALL | {"data.crop": 192, "pretrained.vgg": str(tmp_path / "vgg.safetensors")}
+def test_losses_and_gradients_are_finite_on_degenerate_images(random_vgg):
+    settings = SMALL | {"data.crop": 192, "pretrained.vgg": random_vgg}
     task = make_task(load_config("dehaze_paper", settings))
     params, constants = task.initialise(jax.random.key(0)), task.constants()
 

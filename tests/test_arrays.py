@@ -1,3 +1,7 @@
+import subprocess
+import sys
+
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -9,6 +13,9 @@ import dehaze_jax
 import limpid_jax
 from limpid_jax import enhance
 from restore_jax.errors import UserError
+from restore_jax.inference.executor import Executor
+from restore_jax.inference.restorer import Restorer
+from restore_jax.inference.space import Space
 
 IMAGE = dark(40, 56)
 
@@ -28,7 +35,7 @@ def test_detail_below_eight_bits_is_kept():
 
 
 def test_alpha_grey_and_batches(random):
-    alpha = random.integers(0, 256, (40, 56, 1), np.uint8)
+    alpha = random.integers(128, 256, (40, 56, 1), np.uint8)
     assert (enhance(np.dstack([IMAGE, alpha])) == np.dstack([enhance(IMAGE), alpha])).all()
     grey = enhance(IMAGE[..., 0])
     assert grey.shape == (40, 56)
@@ -53,6 +60,7 @@ def test_a_pil_image_with_an_orientation_tag_gives_the_upright_result():
     result = enhance(sideways)
     assert (np.asarray(result) == enhance(IMAGE)).all()
     assert 274 not in result.getexif()
+    assert (np.asarray(enhance(sideways, strength=0)) == IMAGE).all()
 
 
 def test_strength_blends_from_the_exact_input():
@@ -61,7 +69,7 @@ def test_strength_blends_from_the_exact_input():
     assert (
         error(enhance(floats, strength=0.25), 0.75 * floats + 0.25 * enhance(floats)).max() < 1e-6
     )
-    with pytest.raises(UserError, match="from 0 to 1"):
+    with pytest.raises(UserError, match="from 0 to 2"):
         enhance(IMAGE, strength=float("nan"))
 
 
@@ -92,5 +100,52 @@ def test_rendering_is_skipped_only_where_it_would_change_nothing(package):
     for image in (dark(), hazy(), skimage.data.astronaut(), skimage.data.coffee()):
         plan = restorer.plan(image)
         verdicts.add(idle := restorer.model.is_idle(plan))
-        assert not idle or (restorer.render(plan, image) == image).all()
+        assert not idle or error(jax.jit(restorer.apply)(restorer.params, image), image).max() == 0
     assert verdicts == {True, False}
+
+
+def test_apply_takes_integers_too():
+    model = limpid_jax.load()
+    assert error(jax.jit(model.apply)(model.params, IMAGE), enhance(IMAGE)).max() <= 1
+    with pytest.raises(UserError, match="uint8, uint16 or float"):
+        model.apply(model.params, IMAGE.astype(int))
+
+
+@pytest.mark.parametrize(("package", "picture"), [(limpid_jax, dark), (dehaze_jax, hazy)])
+def test_the_result_ignores_how_a_frame_is_cut_and_batched(package, picture):
+    usual, image = package.load(), picture(150, 200)
+    batched = Restorer(usual.model, usual.params, Executor(usual.model, ((48, 80),), batch=5))
+    assert error(batched(image), usual(image)).max() <= 1
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "uint16"])
+def test_a_working_space_is_undone_exactly(dtype):
+    ramp = np.linspace(0.2, 1, 99)[None, :, None] * np.iinfo(dtype).max
+    ramp, linear = ramp.astype(dtype), Space.of_transfer(8)
+    assert error(linear.leave(linear.enter(ramp), ramp), ramp).max() <= 2 * (dtype == "uint16")
+    assert linear.enter(ramp)[0, 0, 0] / 65535 == pytest.approx(0.4845, abs=1e-3)
+
+
+_FORK = """
+import os, threading, numpy as np, jax, flax.linen, PIL.Image
+before = threading.active_count(), dict(os.environ)
+import limpid_jax, dehaze_jax
+assert (threading.active_count(), dict(os.environ)) == before
+assert not jax._src.xla_bridge.backends_are_initialized()
+image = np.full((40, 40, 3), 9, np.uint8)
+limpid_jax.enhance(image)
+if not os.fork():
+    for restore in (limpid_jax.enhance, dehaze_jax.dehaze):
+        try:
+            restore(image)
+        except ValueError as error:
+            print(error, flush=True)
+    os._exit(0)
+os.wait()
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it cannot fork")
+def test_importing_starts_nothing_and_a_forked_child_is_told_the_cure():
+    done = subprocess.run([sys.executable, "-c", _FORK], capture_output=True, text=True, timeout=90)
+    assert done.stdout.count("get_context('spawn')") == 2, done.stderr

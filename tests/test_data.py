@@ -7,13 +7,17 @@ import pytest
 from pictures import error, hazy, noisy, save, scene, write_pairs
 from PIL import Image, TiffImagePlugin
 
-from input_pipeline import alignment, scenes
+from input_pipeline import alignment, layouts, scenes
+from input_pipeline.layers import guess_layers
 from input_pipeline.layouts import read_splits
+from input_pipeline.screening import is_clear, is_lit
 from input_pipeline.sources import load_training_data
 from restore_jax.cli.recipes import load_config
 from restore_jax.errors import UserError
 from restore_jax.imaging.bilateral import pixel_centres
+from restore_jax.imaging.overview import overview
 from restore_jax.pairs import Pair
+from restore_jax.training.validation import validate
 
 
 def tree(root, *names):
@@ -175,8 +179,8 @@ def test_windows_say_where_crops_lie_in_their_overviews(tmp_path):
     batch = next(data.batches(0, 0, 1))
     assert error(batch.input.crop, 1 - batch.target.crop).max() < 1e-6
     rows, columns = ((np.array(c) * 32).astype(int) for c in pixel_centres(batch.window, 32, 32))
-    for crop, overview, at_y, at_x in zip(*batch.input, rows, columns, strict=True):
-        assert error(crop, overview[at_y][:, at_x]).max() < 5.5 / 255
+    for crop, small, at_y, at_x in zip(*batch.input, rows, columns, strict=True):
+        assert error(crop, small[at_y][:, at_x]).max() < 5.5 / 255
     assert np.unique(batch.input.crop[:, 0, 0, 2], return_counts=True)[1].tolist() == [10] * 3
 
 
@@ -243,3 +247,56 @@ def test_extra_sets_are_aligned_in_the_stream(dark_pairs, tmp_path, mode, darkes
     data = load(main, tmp_path, data_extra=str(dark_pairs), data_align=mode, train_batch_size=16)
     levels = next(data.batches(0, 0, 1)).input.overview.mean(axis=(1, 2, 3))
     assert darkest[0] < levels.min() < darkest[1]
+
+
+def write_brackets(root, scenes):
+    for number in range(1, scenes + 1):
+        save(root / f"Label/{number}.PNG", scene(48, 64, 100 + number))
+        for frame in (1, 2, 3):
+            save(root / f"{number}/{frame}.png", np.full((48, 64, 3), 100 + frame, np.uint8))
+    return root
+
+
+def test_sices_layout_gives_each_frame_its_scenes_reference(tmp_path):
+    pairs = read_splits(write_brackets(tmp_path, 11)).train
+    assert len(pairs) == 33
+    for pair in pairs:
+        assert (pair.load()[1] == scene(48, 64, 100 + int(pair.name.split("/")[0]))).all()
+    (tmp_path / "Label/7.PNG").unlink()
+    with pytest.raises(UserError, match=r"no partner .*7/1.png"):
+        read_splits(tmp_path)
+
+
+def test_a_mix_follows_its_shares_and_each_set_has_its_own_validation(dark_pairs, tmp_path):
+    brackets = write_brackets(tmp_path / "brackets", 10)
+    clean = save(tmp_path / "clean/a.png", scene()).parent
+    data = load(
+        dark_pairs, tmp_path, data_mix=str(brackets), data_mix_shares="1,3",
+        data_clean=str(clean), data_clean_share=0.2, train_batch_size=200,
+    )  # fmt: skip
+    batch = next(data.batches(0, 0, 1))
+    from_brackets = batch.input.overview.std(axis=(1, 2, 3)) < 1e-3
+    assert [from_brackets.mean(), 1 - batch.paired.mean()] == pytest.approx([0.6, 0.2], abs=0.04)
+    assert (batch.input.crop == batch.target.crop)[~batch.paired].all()
+    assert [pair.source for pair in data.validation] == [0, 1, 1, 1]
+    scores = validate(lambda image: image, data.validation).scores
+    assert scores["psnr"] == pytest.approx((scores["psnr_0"] + scores["psnr_1"]) / 2)
+
+
+def test_lol_is_used_whole_when_nothing_is_held_out(tmp_path):
+    for name in (*layouts._LOL_VALIDATION.split(), "2"):
+        for side in ("low", "high"):
+            save(tmp_path / f"our485/{side}/{name}.png", scene(16, 16))
+    assert len(load(tmp_path, tmp_path).validation) == 47
+    assert not load(tmp_path, tmp_path, data_validation_fraction=0.0).validation
+
+
+def test_layers_follow_a_skyline_and_screens_drop_the_fault():
+    photo = noisy(scene(300, 400) * 0.5, 6)
+    sky = np.arange(300)[:, None] < np.repeat([60, 140, 90, 120], 100)
+    photo[sky] = (150, 190, 240)
+    near, found, _ = np.moveaxis(guess_layers(photo) / 255, -1, 0)
+    assert ((found > 0.5) == sky).mean() > 0.98
+    assert near[sky].mean() < 0.05 < 0.8 < near[-20:].mean()
+    clear, veiled, dim = (overview(x, 64) for x in (scene(), hazy(), scene() // 8))
+    assert [is_clear(clear), is_clear(veiled), is_lit(clear), is_lit(dim)] == [True, False] * 2

@@ -11,15 +11,17 @@ import dehaze_jax
 from dehaze_jax import losses
 from dehaze_jax.decoder import pixel_shuffle
 from dehaze_jax.model import DirectDehazer
-from dehaze_jax.pretrained import import_weights
 from dehaze_jax.swin import ENCODERS, SwinEncoder
-from dehaze_jax.vgg import Vgg16
 from restore_jax.cli.recipes import load_config
 from restore_jax.cli.train import make_task
 from restore_jax.errors import UserError
 from restore_jax.evaluation.fidelity import psnr
-from restore_jax.inference.model import Tiling
+from restore_jax.inference.executor import Executor
 from restore_jax.inference.restorer import Restorer
+from restore_jax.models.weights import SHIPPED
+from restore_jax.training.losses import Outcome, smooth_l1
+from restore_jax.training.pretrained import import_weights
+from restore_jax.training.vgg import Vgg16
 
 
 def count(tree):
@@ -105,25 +107,19 @@ def test_a_failed_download_is_an_error(monkeypatch):
 
 
 def test_loss_values():
-    assert losses.smooth_l1(jnp.array([0.5, 3.0]), jnp.zeros(2)) == pytest.approx((0.125 + 2.5) / 2)
+    assert smooth_l1(Outcome(jnp.array([0.5, 3.0]), jnp.zeros(2))) == pytest.approx(2.625 / 2)
     assert losses.adversarial(jnp.zeros(1)) == pytest.approx(np.log(2))
     assert losses.discrimination(jnp.array([200.0]), jnp.array([-200.0])) == 0
     assert losses.adversarial(jnp.array([-200.0])) == 200
 
 
-class TiledDehazer(DirectDehazer):
-    @property
-    def tiling(self):
-        return Tiling(stride=32, halo=32, sides=(64,), feather=16)
-
-
 def test_tiles_of_the_direct_network_share_their_gates():
     """With gates that matter, tiles match one pass under the same plan: so there is no seam."""
-    model, image = TiledDehazer(32, "none", (32, 1, 2)), scene(192, 256).astype(np.float32) / 255
+    model, image = DirectDehazer("none", (32, 1, 2), remat=True), scene(192, 256) / np.float32(255)
     params = jax.jit(model.init)(jax.random.key(0), image[None, :32, :32])["params"]
     params = jax.tree.map_with_path(lambda at, x: x * (8 if "channel" in str(at) else 1), params)
     params["tail"]["bias"] += 0.5
-    restorer = Restorer(model, params)
+    restorer = Restorer(model, params, Executor(model, ((64, 64),)))
     plan = restorer.plan(image)
     whole = model.apply({"params": params}, plan, image[None], None, method="render")[0].clip(0, 1)
     inside = np.s_[12:-12, 12:-12]
@@ -134,7 +130,7 @@ def test_tiles_of_the_direct_network_share_their_gates():
 
 
 def test_the_shipped_weights_clear_haze_and_leave_clear_photos_alone():
-    assert dehaze_jax.WEIGHTS.stat().st_size < 10e6
+    assert SHIPPED["dehaze"].stat().st_size < 10e6
     for seed in range(3):
         clear, veiled = scene(200, 300, seed), hazy(200, 300, seed)
         assert psnr(dehaze_jax.dehaze(veiled), clear) > psnr(veiled, clear) + 3

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -7,8 +9,8 @@ from PIL import Image
 
 import limpid_jax
 from limpid_jax import losses
+from limpid_jax.camera import underexpose
 from limpid_jax.fusion import PyramidFusion
-from limpid_jax.synthesis import underexpose
 from restore_jax.cli.recipes import load_config
 from restore_jax.cli.train import make_task
 from restore_jax.evaluation.fidelity import psnr
@@ -16,6 +18,7 @@ from restore_jax.imaging import bilateral, pyramid
 from restore_jax.photos.reading import read_rgb
 from restore_jax.training.batch import Views
 from restore_jax.training.draws import Draws
+from restore_jax.training.losses import Outcome
 
 
 def count(tree):
@@ -58,13 +61,16 @@ def test_spatial_consistency_matches_equation_17(random):
         for b in np.ndindex(3, 4)
         if abs(a[0] - b[0]) + abs(a[1] - b[1]) == 1
     )
-    assert losses.spatial_consistency(result, target) == pytest.approx(total / 12, rel=1e-4)
+    assert losses.spatial_consistency(Outcome(result, target)) == pytest.approx(
+        total / 12, rel=1e-4
+    )
 
 
 def test_smoothness_of_a_plane():
     y, x = np.mgrid[:5, :5]
     curves = np.tile((0.1 * y - 0.2 * x)[None, ..., None], (1, 1, 1, 24))
-    assert losses.illumination_smoothness(curves) == pytest.approx(3 * 0.3**2, rel=1e-5)
+    outcome = Outcome(None, None, SimpleNamespace(curves=curves))
+    assert losses.illumination_smoothness(outcome) == pytest.approx(3 * 0.3**2, rel=1e-5)
 
 
 def test_a_synthetic_crop_and_its_overview_agree_on_the_level():

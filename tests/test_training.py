@@ -14,9 +14,10 @@ import pytest
 from pictures import dark, error, hazy, write_pairs
 from tensorboardX.proto.event_pb2 import Event
 
+import dehaze_jax
 import limpid_jax
 from restore_jax.cli.recipes import load_config
-from restore_jax.inference.weights import LATEST, newest_step, read_weights, restore_item
+from restore_jax.models.weights import LATEST, newest_step, read_weights, restore_item
 from restore_jax.training import guards
 from restore_jax.training.optimiser import make_schedule
 
@@ -181,6 +182,24 @@ def test_a_checkpoint_of_format_1_still_opens_and_resumes(limpid, tmp_path):
     assert f"at step {STEPS} of" in printed
 
 
+def test_a_run_of_format_1_resumes_by_its_own_settings(limpid, tmp_path):
+    fixture = Path(shutil.copytree(Path(__file__).with_name("format1"), tmp_path / "format1"))
+    run, data = fixture / "run", f"--config.data.root={fixture / 'data'}"
+    assert (
+        f"resume it with --config={run}" in limpid("--config=limpid", f"--workdir={run}", data)[1]
+    )
+    status, printed = limpid(f"--config={run}", data, f"--config.train.steps={STEPS + 1}")
+    assert status == 0
+    assert f"at step {STEPS} of" in printed
+
+
+@pytest.mark.parametrize(("package", "picture"), [(limpid_jax, dark), (dehaze_jax, hazy)])
+def test_the_weights_shipped_in_format_1_give_their_old_results(package, picture):
+    fixture = Path(__file__).with_name("format1") / f"shipped_{package.__name__}"
+    result = package.load(fixture.with_suffix(".npz"))(picture(32, 48))
+    assert error(result, np.load(fixture.with_suffix(".npy"))).max() <= 1
+
+
 def test_a_run_is_not_resumed_with_another_builder(limpid, finished, dark_pairs):
     status, printed = limpid(*command(dark_pairs, finished[0], data__tfds="o_haze"))
     assert status == 1
@@ -200,6 +219,9 @@ def test_weights_with_a_pickle_are_refused(limpid, tmp_path):
         ({"train__steps": "many"}, "takes int"),
         ({"train__batch_size": 3}, "use --config.train.batch_size=4"),
         ({"model__fusion": "magic"}, "must be one of"),
+        ({"optimiser__clip": -1}, "optimiser.clip must be at least 0"),
+        ({"loss__spatial": -1}, "loss.spatial must be at least 0"),
+        ({"data__mix_shares": "1,2"}, "one for each of data.mix"),
         ({"data__root": "nowhere"}, "nowhere does not exist"),
         ({"data__root": ""}, "data.root is empty"),
     ],
@@ -215,3 +237,7 @@ def test_the_published_schedules():
     assert [stepped(epoch) for epoch in (0, 498, 500)] == pytest.approx([1e-3, 1e-3, 5e-4])
     cosine = make_schedule(load_config("dehaze_paper").optimiser, 100)
     assert [cosine(step) for step in (0, 50, 100)] == pytest.approx([1e-4, 5.05e-5, 1e-6], 1e-4)
+    warmed = make_schedule(
+        load_config("limpid_paper", {"optimiser.warmup_steps": 10}).optimiser, 500
+    )
+    assert [warmed(step) for step in (0, 5, 99, 100)] == pytest.approx([0, 5e-4, 1e-3, 5e-4])

@@ -6,8 +6,11 @@ from typing import Any, NoReturn
 
 from restore_jax import __version__
 from restore_jax.errors import printable
+from restore_jax.inference.controls import RANGES
 
-_WEIGHTS = "a work directory, a checkpoint, a weights file, or the shipped limpid or dehaze"
+_WEIGHTS = (
+    "a work directory, a checkpoint, a weights file, or the shipped limpid, limpid_lol or dehaze"
+)
 _OVERWRITE: dict[str, Any] = {"action": "store_true", "help": "replace existing output"}
 
 
@@ -30,20 +33,26 @@ def _command(commands: Any, name: str, module: str, summary: str, *examples: str
         name, help=summary, description=summary, epilog=_examples(*examples)
     )
     parser.set_defaults(module=module)
+    if module != "align":
+        parser.add_argument(
+            "--plugin", type=Path, action="append", default=[], metavar="FILE",
+            help="run this Python file first, which registers a model or a loss",
+        )  # fmt: skip
     return parser
 
 
 def _add_restore(commands: Any, name: str, task: str, summary: str, photo: str) -> None:
     parser = _command(
         commands, name, "restore", summary,
-        f"{name} {photo}", f"{name} photos/ -o out/ --strength=0.7", f"{name} clip.mp4 -o out.mp4",
+        f"{name} {photo}", f"{name} photos/ -o out/ --exposure=-0.5", f"{name} clip.mp4 -o out.mp4",
     )  # fmt: skip
     parser.set_defaults(task=task, tag=f"{name}d")
     add = parser.add_argument
     add("inputs", nargs="+", type=Path, help="photos, clips, or folders of photos")
     add("-o", "--output", help=f"a file or folder (default: beside the input, as *_{name}d)")
-    add("--weights", default=task, help="a work directory, a checkpoint or a weights file")
-    add("--strength", type=float, default=1.0, help="from 0 (the input) to 1 (default)")
+    add("--weights", default=task, help=_WEIGHTS)
+    for control, (low, high, meaning) in RANGES.items():
+        add(f"--{control}", type=float, metavar="N", help=f"{low} to {high}: {meaning}")
     add("--format", type=str.lower, help="jpeg, png, tiff, webp, avif, heic or bmp")
     add("--quality", type=int, default=95, help="of lossy photo formats, 1 to 100 (default 95)")
     add("--strip-metadata", action="store_true", help="drop EXIF (GPS too), XMP and IPTC")
@@ -61,7 +70,7 @@ def _add_train(commands: Any) -> None:
     add(
         "--config",
         required=True,
-        help="a recipe file, or limpid, dehaze, limpid_paper, dehaze_paper",
+        help="a recipe's file or name, such as limpid or dehaze, or a work directory to resume",
     )
     add("--workdir", type=Path, help="where checkpoints and logs go (default: runs/RECIPE)")
     add("--config.NAME", metavar="VALUE", help="change any setting of the recipe")

@@ -7,11 +7,13 @@ from typing import Any
 from input_pipeline.layouts import read_splits
 from input_pipeline.pairing import match_results, pair_folders
 from restore_jax.atomic import check_free
-from restore_jax.cli.models import find_weights, make_restorer
+from restore_jax.cli.models import register_plugins
 from restore_jax.errors import UserError
 from restore_jax.evaluation import report
 from restore_jax.evaluation.scoring import METRICS, Method, Scores, score_pairs
 from restore_jax.imaging.types import Pixels
+from restore_jax.inference.restorer import Restorer
+from restore_jax.models.weights import read_weights
 from restore_jax.pairs import Pair
 from restore_jax.photos.reading import read_rgb
 
@@ -48,6 +50,7 @@ def _line(label: str, scores: Scores) -> str:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    register_plugins(arguments.plugin)
     if arguments.output:
         check_free(
             *(arguments.output / name for name in report.FILES), overwrite=arguments.overwrite
@@ -58,10 +61,10 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.results:
         method = _from_folder(arguments.results, pairs)
     else:
-        weights = find_weights(arguments.weights)
-        restorer = make_restorer(weights)
+        weights = read_weights(arguments.weights)
+        restorer = Restorer.of(weights)
         about |= {"ensemble": arguments.ensemble, "checkpoint": weights.record}
-        workers = 1 if restorer.model.tiling.whole else workers
+        workers = 1 if restorer.executor.fills_memory else workers
 
         def method(name: str, degraded: Pixels, /) -> Pixels:
             return restorer(degraded, ensemble=arguments.ensemble)

@@ -1,21 +1,24 @@
-"""From a --weights value to a model of either kind."""
+"""Making every model known that a command may meet: ours, and those in the user's files."""
 
-import dehaze_jax
-import dehaze_jax.model
-import limpid_jax
-import limpid_jax.model
-from restore_jax.inference.restorer import Restorer
-from restore_jax.inference.weights import Weights, read_weights
+import runpy
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
 
-SHIPPED = {"limpid": limpid_jax.WEIGHTS, "dehaze": dehaze_jax.WEIGHTS}
-_BUILDERS = {"limpid": limpid_jax.model.build_model, "dehaze": dehaze_jax.model.build_model}
-
-
-def find_weights(location: str, *, task: str | None = None) -> Weights:
-    """Reads weights, taking "limpid" and "dehaze" to mean the shipped ones."""
-    return read_weights(SHIPPED.get(location, location), task=task)
+import dehaze_jax  # noqa: F401  (Importing a package registers its models.)
+import limpid_jax  # noqa: F401
+from restore_jax.errors import UserError
 
 
-def make_restorer(weights: Weights) -> Restorer:
-    """The model that some weights belong to, with them."""
-    return Restorer(_BUILDERS[weights.config["task"]](weights.config["model"]), weights.params)
+def run_file(path: Path) -> dict[str, Any]:
+    """Runs a Python file that the user named, and returns what it defines."""
+    try:
+        return runpy.run_path(str(path))
+    except Exception as error:  # It is the user's own code, so any failure is theirs to see.
+        raise UserError(f"{path} failed: {error!r}") from error
+
+
+def register_plugins(paths: Sequence[Path]) -> None:
+    """Runs each --plugin."""
+    for path in paths:
+        run_file(path)

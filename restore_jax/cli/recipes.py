@@ -1,29 +1,64 @@
 """Reading a recipe and applying the command line's changes to it."""
 
+import copy
 import difflib
-import runpy
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import jax
 from ml_collections import ConfigDict
 
 import restore_jax
+from restore_jax.cli.models import run_file
 from restore_jax.errors import UserError
-from restore_jax.training.settings import DATA_SOURCES, flatten, is_demo
+from restore_jax.models.weights import LATEST, newest_step, read_record
+from restore_jax.training.settings import DATA_SOURCES, base_config, flatten, is_demo
 
 _PACKAGE = Path(restore_jax.__file__).parent
 # A wheel carries configs/ inside the package, where it cannot shadow a user's folder of that name.
 _RECIPES = _PACKAGE / "recipes" if (_PACKAGE / "recipes").is_dir() else _PACKAGE.parent / "configs"
 
 
-def _find(recipe: str) -> Path:
-    shipped = {path.stem: path for path in sorted(_RECIPES.glob("*.py"))}
-    if Path(recipe).is_file():
-        return Path(recipe)
-    if name := next((name for name in shipped if recipe in (name, f"configs/{name}.py")), None):
-        return shipped[name]
-    raise UserError(f"no recipe {recipe}; give a file, or one of {', '.join(shipped)}")
+def _shipped() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(_RECIPES.glob("*.py"))}
+
+
+def is_run(recipe: str) -> bool:
+    """Whether `recipe` names a work directory, which holds the settings of its own run."""
+    return recipe not in _shipped() and newest_step(Path(recipe, LATEST)) is not None
+
+
+def _of_run(workdir: Path) -> ConfigDict:
+    config = base_config()
+    stored = read_record(newest_step(workdir / LATEST) or workdir)["config"]
+    # JSON has no tuples, and settings newer than the run keep their defaults.
+    config.update(
+        jax.tree.map(
+            lambda x: tuple(x) if isinstance(x, list) else x,
+            stored,
+            is_leaf=lambda x: not isinstance(x, dict),
+        )
+    )
+    config.demo.steps = config.train.steps
+    return config
+
+
+def _read(recipe: str) -> ConfigDict:
+    if is_run(recipe):
+        return _of_run(Path(recipe))
+    path = Path(recipe)
+    if not path.is_file():
+        names = _shipped()
+        name = next((name for name in names if recipe in (name, f"configs/{name}.py")), None)
+        if name is None:
+            raise UserError(f"no recipe {recipe}; give a file, or one of {', '.join(names)}")
+        path = names[name]
+    defined = run_file(path)
+    try:
+        return defined["get_config"]()
+    except Exception as error:  # It is the user's own code, so any failure is theirs to see.
+        raise UserError(f"{path} gives no config by get_config(): {error!r}") from error
 
 
 def _convert(name: str, text: str, current: Any) -> Any:
@@ -38,12 +73,8 @@ def _convert(name: str, text: str, current: Any) -> Any:
 
 
 def load_config(recipe: str, overrides: Mapping[str, Any] | None = None) -> ConfigDict:
-    """A recipe by path or name, with settings changed by dotted name. With no data, its demo."""
-    path, overrides = _find(recipe), overrides or {}
-    try:
-        config: ConfigDict = runpy.run_path(str(path))["get_config"]()
-    except Exception as error:  # It is the user's own code, so any failure is theirs to see.
-        raise UserError(f"{path} gives no config by get_config(): {error!r}") from error
+    """A recipe by path or name, or a run's own, with settings changed by dotted name."""
+    config, overrides = _read(recipe), overrides or {}
     settings = dict(flatten(config.to_dict()))
     for name, value in overrides.items():
         if name not in settings:
@@ -52,11 +83,21 @@ def load_config(recipe: str, overrides: Mapping[str, Any] | None = None) -> Conf
             raise UserError(f"no setting {name}" + (f"; did you mean {close[0]}?" if close else ""))
         value = _convert(name, value, settings[name]) if isinstance(value, str) else value
         config.update_from_flattened_dict({name: value})
-    if is_demo(config):
-        if empty := [name for name in DATA_SOURCES if name in overrides]:
-            raise UserError(f"{empty[0]} is empty; name the data, or leave it out for a demo")
-        if "train.steps" not in overrides:
-            config.train.steps = config.demo.steps
-        if "train.validate_every" not in overrides:
-            config.train.validate_every = max(1, config.train.steps // 4)
+    if is_demo(config) and (empty := [name for name in DATA_SOURCES if name in overrides]):
+        raise UserError(f"{empty[0]} is empty; name the data, or leave it out for a demo")
+    config.demo.replaces = {
+        name: 0 if f"train.{name}" in overrides else config.train[name]
+        for name in ("steps", "validate_every")
+    }
     return config.lock()
+
+
+def settled(config: ConfigDict) -> ConfigDict:
+    """A copy to train with. If it has no data by now, lengths left as loaded become the demo's."""
+    config = copy.deepcopy(config)
+    loaded = config.demo.get("replaces", {}) if is_demo(config) else {}
+    if config.train.steps == loaded.get("steps"):
+        config.train.steps = config.demo.steps
+    if config.train.validate_every == loaded.get("validate_every"):
+        config.train.validate_every = max(1, config.train.steps // 4)
+    return config

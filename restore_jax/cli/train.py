@@ -1,7 +1,6 @@
 """limpid train."""
 
 import argparse
-import copy
 import logging
 import os
 from pathlib import Path
@@ -11,9 +10,10 @@ import jax
 from ml_collections import ConfigDict
 
 from input_pipeline.sources import load_training_data
-from restore_jax.cli.models import SHIPPED
-from restore_jax.cli.recipes import load_config
+from restore_jax.cli.models import register_plugins
+from restore_jax.cli.recipes import is_run, load_config, settled
 from restore_jax.errors import UserError, require
+from restore_jax.machine import keep_freed_memory
 from restore_jax.training.settings import check_choices, is_demo
 from restore_jax.training.task import Task
 
@@ -36,8 +36,7 @@ def train(config: ConfigDict, workdir: str | os.PathLike[str]) -> dict[str, Any]
         require(module, extra="train", purpose="training")
     from restore_jax.training import loop
 
-    config = copy.deepcopy(config)
-    config.init_from = str(SHIPPED.get(config.init_from, config.init_from))
+    config = settled(config)
     folder = Path(workdir).expanduser()
     if is_demo(config):
         log.info("No data given (--config.data.root), so this is a demo on pairs made on the spot")
@@ -62,7 +61,10 @@ def _join_hosts(arguments: argparse.Namespace) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    keep_freed_memory()
+    register_plugins(arguments.plugin)
     config = load_config(arguments.config, arguments.overrides)
     _join_hosts(arguments)
     name = Path(arguments.config).stem + "-demo" * is_demo(config)
-    train(config, arguments.workdir or Path("runs", name))
+    own = Path(arguments.config) if is_run(arguments.config) else Path("runs", name)
+    train(config, arguments.workdir or own)

@@ -26,7 +26,8 @@ def export_model(restorer: Restorer, kind: str, *, width: int, height: int) -> b
     model = runtime.convert(frame_function(restorer), (height, width, 3))
     run = runtime.load(model)
     for probe in _probes(width, height):
-        error = np.abs(run(probe).astype(np.int16) - restorer(probe)).max()
+        expected = restorer.render(restorer.plan(probe), probe)  # Exports leave framing out.
+        error = np.abs(run(probe).astype(np.int16) - expected).max()
         if error > 1:
             raise UserError(f"the {kind} model differs from JAX by {error} of 255, so was not kept")
     return model

@@ -14,13 +14,12 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from restore_jax.imaging.colour import LUMA, luma
-from restore_jax.imaging.types import Features, Images, Window
+from restore_jax.imaging.types import Features, Images, Plane, Window
 
 Grid: TypeAlias = Float[Array, "batch rows channels depth columns"]
 """In this order both steps of slicing are plain matrix products, with no transposes."""
 
 Planes: TypeAlias = Float[Array, "batch channels height width"]
-Guide: TypeAlias = Float[Array, "batch height width"]
 
 HIGHEST = jax.lax.Precision.HIGHEST
 
@@ -46,34 +45,54 @@ def tent_weights(position: Float[Array, "batch ..."], cells: int) -> Float[Array
     return jax.nn.relu(1 - jnp.abs(index - cell))
 
 
-def splat(maps: Features, guide: Guide, *, size: int, depth: int) -> Grid:
+def _bell(cells: int, sigma: float) -> np.ndarray:
+    offsets = np.subtract.outer(np.arange(cells), np.arange(cells))
+    return np.exp(-0.5 * np.square(offsets / sigma)).astype(np.float32)
+
+
+def splat(maps: Features, guide: Plane, *, size: int, depth: int, spread: float = 0.0) -> Grid:
     """Averages whole-frame maps into a grid by position and grey level.
 
     A cell that no pixel reaches takes the mean of its column of cells: at full resolution a detail
-    too small for the maps can still land there.
+    too small for the maps can still land there. With a `spread`, cells also share with those about
+    that many away, and so first take after pixels of their own level nearby.
     """
-    batch, height, width, _ = maps.shape
+    batch, height, width, channels = maps.shape
     rows, columns = (
         tent_weights(centres, size)[0] for centres in pixel_centres(whole_frame(1), height, width)
     )
+    if spread:
+        share = _bell(size, spread) + 0.01 * _bell(size, 4 * spread)
+        rows, columns = (jnp.matmul(share, axis, precision=HIGHEST) for axis in (rows, columns))
     homogeneous = jnp.concatenate([maps, jnp.ones_like(guide)[..., None]], axis=-1)
-    weights = tent_weights(guide, depth).swapaxes(1, 2)[:, :, :, None] * columns[None, None, None]
-    by_row = jnp.einsum("bhwc,bhdxw->bhcdx", homogeneous, weights, precision=HIGHEST)
+    levels = tent_weights(guide, depth).swapaxes(1, 2)
+    if channels < size:  # Either order gives the same sums. The smaller product is made first.
+        by_level = homogeneous.swapaxes(2, 3)[:, :, :, None] * levels[:, :, None]
+        by_row = jnp.matmul(by_level.reshape(-1, width), columns.T, precision=HIGHEST)
+    else:
+        weights = levels[:, :, :, None] * columns[None, None, None]
+        by_row = jnp.einsum("bhwc,bhdxw->bhcdx", homogeneous, weights, precision=HIGHEST)
     sums = jnp.matmul(rows, by_row.reshape(batch, height, -1), precision=HIGHEST)
     sums = sums.reshape(batch, size, -1, depth, size)
     sums += 0.02 * sums.mean(axis=3, keepdims=True)
     return sums[:, :, :-1] / sums[:, :, -1:]
 
 
-def slice_grid(grid: Grid, guide: Guide, window: Window) -> Planes:
-    """Trilinear interpolation of the grid at each pixel's position and grey level."""
+def stretch_grid(
+    grid: Grid, window: Window, height: int, width: int
+) -> Float[Array, "batch height channels depth width"]:
+    """Bilinear interpolation of the grid at each pixel's position, for every level."""
     batch, rows, channels, depth, columns = grid.shape
-    _, height, width = guide.shape
     y, x = pixel_centres(window, height, width)
     wide = jnp.matmul(grid.reshape(batch, -1, columns), tent_weights(x, columns), precision=HIGHEST)
-    full = jnp.matmul(
+    return jnp.matmul(
         tent_weights(y, rows).swapaxes(1, 2), wide.reshape(batch, rows, -1), precision=HIGHEST
     ).reshape(batch, height, channels, depth, width)
+
+
+def slice_grid(grid: Grid, guide: Plane, window: Window) -> Planes:
+    """Trilinear interpolation of the grid at each pixel's position and grey level."""
+    full, depth = stretch_grid(grid, window, *guide.shape[1:]), grid.shape[3]
     # An unrolled sum fuses into one vectorised loop; a reduction over a middle axis does not.
     levels = jnp.unstack(tent_weights(guide, depth)[:, :, :, None], axis=1)
     terms = map(jnp.multiply, jnp.unstack(full, axis=3), levels)

@@ -18,6 +18,16 @@ def luma(rgb: AnyArray) -> AnyArray:
     return LUMA[0] * rgb[..., 0] + LUMA[1] * rgb[..., 1] + LUMA[2] * rgb[..., 2]
 
 
+def value(rgb: Float[Array, "... 3"]) -> Float[Array, "..."]:
+    """The brightest channel. Scaling a colour by a curve of this keeps its hue and never clips."""
+    return jnp.maximum(jnp.maximum(rgb[..., 0], rgb[..., 1]), rgb[..., 2])
+
+
+def ramp(x: Float[Array, "..."], start: Array | float, end: Array | float) -> Float[Array, "..."]:
+    """0 up to `start` and 1 from `end`, with a straight line between."""
+    return jnp.clip((x - start) / (end - start), 0, 1)
+
+
 def white(dtype: DTypeLike) -> int:
     """The value that stands for full brightness."""
     return int(np.iinfo(dtype).max) if np.issubdtype(dtype, np.integer) else 1  # type: ignore[type-var]

@@ -2,17 +2,14 @@
 
 import flax.linen as nn
 import jax.numpy as jnp
-import numpy as np
 from jax.typing import DTypeLike
-from jaxtyping import Array, Float
+from jaxtyping import Array
 
 from restore_jax.imaging import bilateral, pyramid
 from restore_jax.imaging.colour import luma
-from restore_jax.imaging.types import Features, Images, Window
+from restore_jax.imaging.types import Features, Images, PerFrame, Window
 
 BLOCK = 4
-_OVERSHOOT = 0.125
-"""How far `amount_of` stretches the sigmoid past 0 and 1."""
 
 
 def gaussian_pyramid(image: Images, levels: int) -> list[Images]:
@@ -38,14 +35,13 @@ def add_detail(fused: Images, detail: Images, w_l: Array) -> Images:
     return fused + w_l * detail
 
 
-def amount_of(need: Array) -> Array:
-    """From the log odds that a frame needs work to the share of it done, which reaches 0 and 1."""
-    return jnp.clip((1 + 2 * _OVERSHOOT) * nn.sigmoid(need) - _OVERSHOOT, 0, 1)
+def split_denoise(denoise: PerFrame) -> tuple[Features, Features]:
+    """The share of the denoiser's work that is kept, and by what factor to understate detail to it.
 
-
-def needs_nothing(need: Array) -> bool:
-    """Whether `amount_of` is 0 for every frame. It is solved on the host, to launch nothing."""
-    return bool((np.asarray(need) < np.log(_OVERSHOOT / (1 + _OVERSHOOT))).all())
+    Extrapolating its work past 1 would turn noise inside out. Fainter detail passes for noise.
+    """
+    denoise = denoise[:, None, None]
+    return jnp.minimum(denoise, 1), jnp.maximum(denoise, 1)
 
 
 def protect_highlights(result: Features, original: Features) -> Features:
@@ -74,13 +70,14 @@ class AdaptiveFusion(nn.Module):
         grid: bilateral.Grid,
         blocks: Features,
         window: Window,
-        log_gain: Float[Array, "batch 1"],
-        amount: Float[Array, "batch 1"],
+        log_gain: PerFrame,
+        denoise: PerFrame,
     ) -> Features:
         """Takes and returns a crop in block layout.
 
-        `log_gain` is how much it has been amplified already. An `amount` of 0 turns denoising off.
+        `log_gain` is how much it has been amplified already. `denoise` is as in a plan.
         """
+        amount, suspicion = split_denoise(denoise)
         to_mean = pyramid.block_mean_matrix(BLOCK)
         quarter, eighth = gaussian_pyramid(jnp.matmul(blocks, to_mean, precision="highest"), 2)
         affine = bilateral.slice_grid(grid, luma(quarter), window)
@@ -92,11 +89,10 @@ class AdaptiveFusion(nn.Module):
         # Centring the kernel equals taking each block's mean out of the pixels, at no cost.
         kernel = self.param("band", nn.initializers.lecun_normal(), (len(to_mean), self.width))
         kernel = 8 * (kernel - to_mean @ (BLOCK**2 * to_mean.T @ kernel))
-        x = nn.relu(blocks @ kernel + nn.Dense(self.width, name="cues")(cues))
+        x = nn.relu(blocks @ kernel / suspicion + nn.Dense(self.width, name="cues")(cues))
         for index in range(2):
             narrow = nn.Dense(self.width // 2, dtype=self.dtype, name=f"narrow{index}")(x)
             x += nn.relu(nn.Conv(self.width, (3, 3), dtype=self.dtype, name=f"conv{index}")(narrow))
-        amount = amount[:, None, None]
         weights = 1 + amount * nn.Dense(3, kernel_init=nn.zeros, name="weights")(x)
         w_grey, w_colour, w_l = jnp.split(weights, 3, axis=-1)
 

@@ -4,7 +4,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from restore_jax.imaging.colour import luma
-from restore_jax.imaging.pyramid import average_pool, from_blocks, repeat_pixels, to_blocks
+from restore_jax.imaging.pyramid import average_pool, from_blocks, to_blocks, upsample
 from restore_jax.imaging.types import Features, Images, Scalar
 
 _FREQUENCY = np.arange(8)
@@ -16,7 +16,13 @@ _RADIUS = np.add.outer(_FREQUENCY, _FREQUENCY).reshape(1, 1, 1, 64)
 
 def _quantise(plane: Features, steps: Features) -> Features:
     steps = jnp.maximum(jnp.round(steps), 1) / 255
-    return from_blocks(jnp.round(to_blocks(plane, 8) @ _BASIS / steps) * steps @ _BASIS.T, 8)
+    kept = jnp.round(to_blocks(plane, 8) @ _BASIS / steps) * steps @ _BASIS.T
+    return from_blocks(_to_codes(kept), 8)
+
+
+def _to_codes(plane: Features) -> Features:
+    """Whole chroma codes are what turn into pink and green contours once a photo is brightened."""
+    return jnp.round(plane * 255) / 255
 
 
 def compress(image: Images, coarseness: Scalar) -> Images:
@@ -27,11 +33,10 @@ def compress(image: Images, coarseness: Scalar) -> Images:
     """
     grey = luma(image)[..., None]
     blue, red = (
-        scale * repeat_pixels(_quantise(average_pool(difference, 2) / scale, steps), 2)
+        scale * upsample(_quantise(_to_codes(average_pool(difference, 2) / scale), steps))
         for steps in [coarseness * np.minimum(17 + 14 * _RADIUS, 99)]
         for difference, scale in [(image[..., 2:] - grey, 1.772), (image[..., :1] - grey, 1.402)]
     )
     green = -(0.299 * red + 0.114 * blue) / 0.587
-    return _quantise(grey, coarseness * (10 + 7 * _RADIUS)) + jnp.concatenate(
-        [red, green, blue], -1
-    )
+    grey = _quantise(_to_codes(grey), coarseness * (10 + 7 * _RADIUS))
+    return _to_codes((grey + jnp.concatenate([red, green, blue], -1)).clip(0, 1))

@@ -7,6 +7,8 @@ from jaxtyping import Array, Float, Shaped
 
 Images: TypeAlias = Float[Array, "batch height width 3"]
 Features: TypeAlias = Float[Array, "batch height width channels"]
+Plane: TypeAlias = Float[Array, "batch height width"]
+PerFrame: TypeAlias = Float[Array, "batch 1"]
 Scalar: TypeAlias = Float[Array, ""]
 
 Window: TypeAlias = Float[Array, "batch 4"]

@@ -1,1 +1,1 @@
-"""Running a trained model on arrays, files, folders and clips."""
+"""The way from pixels to restored pixels: working space, framing, plan, controls and render."""

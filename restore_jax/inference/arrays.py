@@ -9,29 +9,31 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from restore_jax.errors import UserError
-from restore_jax.imaging.colour import from_float, luma, to_float
 from restore_jax.imaging.types import Pixels
+from restore_jax.inference.space import Space
 
 Picture = TypeVar("Picture", np.ndarray, jax.Array, Image.Image)
-RestoreRgb = Callable[[Pixels], Pixels]
+RestoreFrame = Callable[[Pixels, Space], Pixels]
 
 _PIL_MODES = ("L", "LA", "RGB", "RGBA", "I;16", "I;16B", "F")
 
 
-def map_rgb(restore: RestoreRgb | None, image: Picture) -> Picture:
-    """Checks a picture and restores its colour channels; with `None`, copies it."""
+def map_frames(restore: RestoreFrame, image: Picture) -> Picture:
+    """Checks a picture, and restores each frame of it."""
     if isinstance(image, Image.Image):
         return _map_pil(restore, image)
     if isinstance(image, jax.Array):
-        return jnp.asarray(map_rgb(restore, np.asarray(image)))
+        return jnp.asarray(map_frames(restore, np.asarray(image)))
     if not isinstance(image, np.ndarray):
         raise UserError(f"expected an array or a PIL image, not {type(image).__name__}")
+    return _map_array(restore, image, Space())
+
+
+def _map_array(restore: RestoreFrame, image: np.ndarray, space: Space) -> np.ndarray:
     _check(image)
-    if restore is None:
-        return image.copy()
     if image.ndim == 4:
-        return np.stack([_map_pixels(restore, pixels) for pixels in image])
-    return _map_pixels(restore, np.atleast_3d(image)).reshape(image.shape)
+        return np.stack([restore(frame, space) for frame in image])
+    return restore(np.atleast_3d(image), space).reshape(image.shape)
 
 
 def _check(array: np.ndarray) -> None:
@@ -54,26 +56,7 @@ def _check(array: np.ndarray) -> None:
         raise UserError(f"expected uint8, uint16 or float pixels, not {array.dtype}")
 
 
-def _map_pixels(restore: RestoreRgb, pixels: Pixels) -> Pixels:
-    colours = 3 if pixels.shape[-1] >= 3 else 1
-    colour = pixels[..., :colours]
-    if pixels.dtype.kind == "u":
-        colour = colour.astype(pixels.dtype.newbyteorder("="), copy=False)
-    else:
-        colour = colour.astype(np.float32, copy=False).clip(0, 1)
-    if colours == 1:
-        grey = luma(to_float(restore(colour.repeat(3, axis=-1))))
-        restored = from_float(grey[..., None], colour.dtype)
-    else:
-        restored = restore(colour)
-    if pixels.shape[-1] > colours:
-        restored = np.concatenate([restored, pixels[..., colours:]], axis=-1)
-    return restored.astype(pixels.dtype, copy=False)
-
-
-def _map_pil(restore: RestoreRgb | None, image: Image.Image) -> Image.Image:
-    if restore is None:
-        return image.copy()
+def _map_pil(restore: RestoreFrame, image: Image.Image) -> Image.Image:
     source: Any = (image := ImageOps.exif_transpose(image))
     info: dict[Any, Any] = {
         key: image.info[key] for key in ("icc_profile", "exif", "dpi") if key in image.info
@@ -85,6 +68,7 @@ def _map_pil(restore: RestoreRgb | None, image: Image.Image) -> Image.Image:
         source = image.convert(colours + "A" * image.has_transparency_data)
         if image.mode in ("CMYK", "LAB"):
             info.pop("icc_profile", None)
-    result = Image.fromarray(map_rgb(restore, np.asarray(source)))
+    space = Space.of_profile(info.get("icc_profile"), 3 if "RGB" in source.mode else 1)
+    result = Image.fromarray(_map_array(restore, np.asarray(source), space))
     result.info.update(info)
     return result

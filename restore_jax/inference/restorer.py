@@ -1,4 +1,4 @@
-"""A model with its weights, ready to restore images."""
+"""A model with its weights, and the five steps that every picture takes through it."""
 
 import functools
 from collections.abc import Callable
@@ -8,103 +8,171 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from restore_jax.errors import UserError
+from restore_jax.errors import UserError, listing
 from restore_jax.imaging.colour import from_float, to_float
 from restore_jax.imaging.fusion import BLOCK
-from restore_jax.imaging.pyramid import from_blocks, to_blocks
+from restore_jax.imaging.pyramid import from_blocks
 from restore_jax.imaging.types import Images, Pixels, Tree
-from restore_jax.inference.arrays import Picture, map_rgb
-from restore_jax.inference.model import TwoStreamModel
-from restore_jax.inference.tiles import render_tiled
+from restore_jax.inference.arrays import Picture, map_frames
+from restore_jax.inference.controls import Controls, make_controls
+from restore_jax.inference.executor import Executor, check_not_forked
+from restore_jax.inference.framing import Framing, find_framing
+from restore_jax.inference.render import render_blocks, render_frames
+from restore_jax.inference.space import Space
+from restore_jax.models.interface import Plan, TwoStreamModel, plain_plan
+from restore_jax.models.registry import build_model
+from restore_jax.models.weights import SHIPPED, Location, Weights, misfits, read_weights
 
 
 @functools.cache
-def _compiled(model: TwoStreamModel) -> tuple[Callable[..., Any], ...]:
-    """Each stream, and both together, under jit, shared by every set of weights for this model."""
+def _compiled(model: TwoStreamModel) -> tuple[Callable[..., Any], Callable[..., Any]]:
+    """Each stream under jit, shared by every set of weights for this model."""
 
-    def plan(params: Tree, survey: jax.Array) -> Tree:
+    def plan(params: Tree, survey: jax.Array) -> Any:
         return model.apply({"params": params}, survey[None], method="plan")
 
-    def render(
-        params: Tree, plan: Tree, strength: float, gain: float, tile: jax.Array, window: jax.Array
-    ) -> jax.Array:
-        # Loops over three channels run ten times slower than over blocks. XLA cancels the changes
-        # of layout between here and the model, and the last one is left to the host.
-        before = to_float(to_blocks(tile[None], BLOCK))
-        crop = from_blocks(jnp.minimum(gain * before, 1), BLOCK)
-        restored: Any = model.apply({"params": params}, plan, crop, window[None], method="render")
-        after = to_blocks(restored, BLOCK).clip(0, 1)
-        return from_float(before + strength * (after - before), tile.dtype)
-
-    def whole(params: Tree, strength: float, image: jax.Array) -> jax.Array:
-        before = to_float(image)[None]
-        after: Any = model.apply({"params": params}, before)
-        return from_float(before + strength * (after - before), image.dtype)[0]
-
-    return jax.jit(plan), jax.jit(render), jax.jit(whole)
+    return jax.jit(plan), jax.jit(functools.partial(render_blocks, model))
 
 
-def check_strength(strength: float) -> None:
-    """Refuses a strength outside 0 to 1."""
-    if not 0 <= strength <= 1:
-        raise UserError(f"strength must be from 0 to 1, not {strength}")
+class Reader:
+    """Steps 2 and 3 for a still. A clip's reader remembers earlier frames."""
+
+    def __init__(self, restorer: "Restorer") -> None:
+        self._restorer = restorer
+
+    def framing(self, rgb: Pixels, alpha: Pixels | None) -> Framing | None:
+        """Which pixels are the picture."""
+        return find_framing(rgb, alpha)
+
+    def plan(self, metered: Pixels) -> tuple[Plan, float]:
+        """The plan, and a gain that levels this frame with those before it."""
+        return self._restorer.plan(metered), 1.0
 
 
 class Restorer:
     """Call it on an image. `apply` and `params` are there for jit, vmap and grad."""
 
-    def __init__(self, model: TwoStreamModel, params: Tree) -> None:
+    def __init__(self, model: TwoStreamModel, params: Tree, executor: Executor | None = None):
+        check_not_forked()
         self.model = model
         self.params = jax.device_put(params)
-        self._plan, self._render, self._whole = _compiled(model)
+        self.executor = executor or Executor.for_device(model)
+        self._plan, self._render = _compiled(model)
 
-    def __call__(self, image: Picture, *, strength: float = 1.0, ensemble: bool = False) -> Picture:
+    @classmethod
+    def load(cls, location: Location, *, task: str | None = None) -> "Restorer":
+        """Reads weights, and builds the model that they name."""
+        weights = read_weights(location, task=task)
+        if location in SHIPPED:  # They are known to fit, and checking takes a fifth of a second.
+            return cls(build_model(weights.config), weights.params)
+        return cls.of(weights)
+
+    @classmethod
+    def of(cls, weights: Weights) -> "Restorer":
+        """The model that some weights name, with them."""
+        check_not_forked()
+        model = build_model(weights.config)
+        image = jax.ShapeDtypeStruct((1, 32, 32, 3), np.float32)
+        key = jax.ShapeDtypeStruct((2,), np.uint32)
+        if names := misfits(weights.params, jax.eval_shape(model.init, key, image)["params"]):
+            raise UserError(f"the weights do not fit the model that they name: {listing(names, 3)}")
+        return cls(model, weights.params)
+
+    def __call__(
+        self, image: Picture, *, ensemble: bool = False, **controls: float | None
+    ) -> Picture:
         """Restores an array or a PIL image, and returns the same kind.
 
         Args:
             image: uint8, uint16, or float from 0 to 1; grey, RGB or RGBA with channels last; one
                 image or a batch.
-            strength: 0 returns the input exactly, 1 the full result, and between is a blend.
             ensemble: averages over the eight flips and rotations, at eight times the cost.
+            **controls: `strength` from 0 (the input exactly) through 1 to 2; `exposure` in stops;
+                `shadows` and `warmth` from -1 to 1; `denoise` from 0 to 2, or None for automatic.
         """
-        check_strength(strength)
-        restore = self._ensemble if ensemble else self._once
-        return map_rgb(functools.partial(restore, strength=strength) if strength else None, image)
+        wishes = make_controls(**controls)
+        return map_frames(
+            functools.partial(self.restore, controls=wishes, ensemble=ensemble), image
+        )
 
-    def apply(self, params: Tree, images: Images) -> Images:
-        """The model as a pure function of float RGB images, (N, H, W, 3) or (H, W, 3)."""
-        restored: Any = self.model.apply({"params": params}, images.reshape(-1, *images.shape[-3:]))
-        return restored.reshape(images.shape)
+    def check(self, controls: Controls) -> None:
+        """Refuses to work where it could not do as asked."""
+        check_not_forked()
+        if controls.denoise > 0 and not self.model.denoises:
+            raise UserError("this model has no denoiser to control; leave denoise out")
 
-    def plan(self, rgb: Pixels) -> Tree:
-        """Runs the low-resolution stream on one RGB image."""
+    def restore(
+        self,
+        frame: Pixels,
+        space: Space,
+        *,
+        controls: Controls,
+        ensemble: bool = False,
+        reader: Reader | None = None,
+    ) -> Pixels:
+        """The one way through, for a frame of one to four channels."""
+        self.check(controls)
+        if not (controls.strength or controls.adjusts):
+            return frame.copy()
+        reader, colours = reader or Reader(self), 3 if frame.shape[-1] >= 3 else 1
+        colour, alpha = frame[..., :colours], frame[..., colours:]
+
+        rgb = space.enter(colour)
+        if (framing := reader.framing(rgb, alpha[..., 0] if alpha.size else None)) is None:
+            return frame.copy()
+        picture = framing.picture(rgb)
+        metered = framing.metered(picture)
+
+        def once(view: Callable[[Pixels], Pixels]) -> Pixels:
+            plan, level = reader.plan(view(metered))
+            return self.render(plan, view(picture), controls, level)
+
+        result = _ensemble(once, picture) if ensemble else once(lambda pixels: pixels)
+        if result is picture:
+            return frame.copy()
+        result = framing.pasted(space.leave(result, colour), colour)
+        return np.concatenate([result, alpha], axis=-1, dtype=frame.dtype) if alpha.size else result
+
+    def plan(self, rgb: Pixels) -> Any:
+        """Runs the low-resolution stream on one RGB picture."""
+        if self.executor.takes_whole(rgb):
+            return plain_plan(1)
         return self._plan(self.params, self.model.survey(rgb))
 
     def render(
-        self, plan: Tree, rgb: Pixels, *, strength: float = 1.0, gain: float = 1.0
+        self, plan: Plan, rgb: Pixels, controls: Controls = Controls(), level: float = 1.0
     ) -> Pixels:
-        """Runs the full-resolution stream on one RGB image, multiplied first by `gain`."""
+        """Runs the full-resolution stream, or returns `rgb` itself if that would change nothing."""
+        wished = plan if np.isnan(controls.denoise) else plan.replace(denoise=controls.denoise)
+        if level == 1 and not controls.adjusts and self.model.is_idle(wished):
+            return rgb
+        on_device = jax.device_put((controls, float(level)))
 
-        def render(tile: Pixels, window: np.ndarray) -> Pixels:
-            blocks = self._render(self.params, plan, float(strength), gain, tile, window)
-            return from_blocks(np.asarray(blocks), BLOCK)[0]
+        def render(tiles: np.ndarray, windows: np.ndarray) -> np.ndarray:
+            blocks = self._render(self.params, plan, on_device[0], tiles, windows, on_device[1])
+            return from_blocks(np.asarray(blocks), BLOCK)
 
-        return render_tiled(rgb, render, self.model.tiling)
+        return self.executor(rgb, render)
 
-    def _once(self, rgb: Pixels, strength: float) -> Pixels:
-        (height, width, _), tiling = rgb.shape, self.model.tiling
-        if height * width <= tiling.whole:
-            # Padded here, so that frames of nearly one size share a compilation.
-            pads = [(0, -height % tiling.stride), (0, -width % tiling.stride), (0, 0)]
-            padded = self._whole(self.params, float(strength), np.pad(rgb, pads, "symmetric"))
-            return np.asarray(padded)[:height, :width].copy()
-        plan = self.plan(rgb)
-        return rgb.copy() if self.model.is_idle(plan) else self.render(plan, rgb, strength=strength)
+    def apply(self, params: Tree, images: Images) -> Images:
+        """The model as a pure function of float RGB images, (N, H, W, 3) or (H, W, 3)."""
+        images = jnp.asarray(images)
+        if images.ndim < 3 or images.shape[-1] != 3:
+            raise UserError(f"expected shape (H, W, 3) or (N, H, W, 3), not {images.shape}")
+        if not (jnp.issubdtype(images.dtype, jnp.floating) or images.dtype in ("uint8", "uint16")):
+            raise UserError(f"expected uint8, uint16 or float pixels, not {images.dtype}")
+        frames = images.reshape(-1, *images.shape[-3:])
+        return render_frames(self.model, params, frames).reshape(images.shape)
 
-    def _ensemble(self, rgb: Pixels, strength: float) -> Pixels:
-        total = np.zeros(rgb.shape, np.float32)
-        for turns in range(4):
-            for step in (1, -1):
-                view = np.ascontiguousarray(np.rot90(rgb[::step], turns))
-                total += np.rot90(to_float(self._once(view, strength)), -turns)[::step] / 8
-        return from_float(total, rgb.dtype)
+
+def _ensemble(once: Callable[[Callable[[Pixels], Pixels]], Pixels], picture: Pixels) -> Pixels:
+    total = np.zeros(picture.shape, np.float32)
+    for turns in range(4):
+        for step in (1, -1):
+            result = once(functools.partial(_turned, turns=turns, step=step))
+            total += np.rot90(to_float(result), -turns)[::step] / 8
+    return from_float(total, picture.dtype)
+
+
+def _turned(pixels: Pixels, *, turns: int, step: int) -> Pixels:
+    return np.ascontiguousarray(np.rot90(pixels[::step], turns))

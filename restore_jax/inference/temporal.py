@@ -1,4 +1,4 @@
-"""Keeping a clip's look steady from frame to frame."""
+"""Keeping a clip's framing and look steady from frame to frame."""
 
 import math
 
@@ -6,48 +6,83 @@ import jax
 import numpy as np
 
 from restore_jax.imaging.overview import overview
-from restore_jax.imaging.types import Pixels, Tree
-from restore_jax.inference.restorer import Restorer
+from restore_jax.imaging.types import Pixels
+from restore_jax.inference.bars import NO_MARGINS, bars_remain, find_margins
+from restore_jax.inference.controls import Controls
+from restore_jax.inference.framing import Framing
+from restore_jax.inference.restorer import Reader, Restorer
+from restore_jax.inference.space import Space
+from restore_jax.models.interface import Plan, amount_of
 
 _MEMORY_SECONDS = 0.6
 _CUT = 0.12
 """The relative change of a frame's coarse picture at which the past is forgotten entirely."""
+_CONVINCED = 12
+"""For how many frames new bars must hold still, within a shot, to be believed."""
 
 
 @jax.jit
-def _blend(old: Tree, new: Tree, weight: float) -> Tree:
+def _blend(old: Plan, new: Plan, weight: float) -> Plan:
     return jax.tree.map(lambda a, b: a + weight * (b - a), old, new)
 
 
-class SteadyRestorer:
-    """Renders each frame with a moving average of plans: exposure and grid, for the shipped models.
+def _change(old: Pixels, new: Pixels) -> float:
+    return float(np.abs(new - old).mean() / ((new + old).mean() + 0.004))
+
+
+class SteadyRestorer(Reader):
+    """Renders each frame with a moving average of plans.
 
     The average follows faster the more the picture changes, so a pan leaves no trail and a cut
     starts afresh. Each frame is also levelled to the average brightness, or a steady gain would
     amplify the camera's own flicker.
     """
 
-    def __init__(self, restorer: Restorer, *, strength: float = 1.0) -> None:
-        self._restorer, self._strength = restorer, strength
-        self._plan: Tree = None
+    def __init__(
+        self, restorer: Restorer, controls: Controls = Controls(), space: Space = Space()
+    ) -> None:
+        super().__init__(restorer)
+        self._controls, self._space, self._seconds = controls, space, 0.0
+        self._margins = self._candidate = NO_MARGINS
+        self._sightings = 0
+        self._last_frame = np.full((8, 8, 3), np.nan, np.float32)
+        self._plan: Plan | None = None
         self._coarse = np.zeros((8, 8, 3), np.float32)
         self._level, self._frames_since_cut = 0.0, 0
 
     def __call__(self, frame: Pixels, *, seconds: float) -> Pixels:
         """Restores the next 8 or 16-bit RGB frame, which comes `seconds` after the last."""
-        plan, coarse = self._restorer.plan(frame), overview(frame, 8)
-        level = float(frame.reshape(len(frame), -1).sum(axis=0, dtype=np.uint32).mean()) + 1e-3
-        change = float(
-            np.abs(coarse - self._coarse).mean() / ((coarse + self._coarse).mean() + 0.004)
-        )
-        if self._plan is None or change >= _CUT:
+        self._seconds = seconds
+        return self._restorer.restore(frame, self._space, controls=self._controls, reader=self)
+
+    def framing(self, rgb: Pixels, alpha: Pixels | None) -> Framing:
+        """Bars stay until the picture enters them, even while a dark scene hides their edges."""
+        coarse = overview(rgb, 8)
+        is_cut, self._last_frame = not _change(self._last_frame, coarse) < _CUT, coarse
+        if not bars_remain(rgb, self._margins):
+            self._margins, is_cut = NO_MARGINS, True
+        if self._margins == NO_MARGINS or is_cut:
+            found = find_margins(rgb)
+            self._sightings = self._sightings + 1 if found == self._candidate else 1
+            self._candidate = found
+            if is_cut or self._sightings >= _CONVINCED:
+                held = zip(self._margins, found, strict=True)
+                top, bottom, left, right = (old or new for old, new in held)
+                self._margins = top, bottom, left, right
+        return Framing(self._margins)
+
+    def plan(self, metered: Pixels) -> tuple[Plan, float]:
+        plan, coarse = self._restorer.plan(metered), overview(metered, 8)
+        level = float(metered.reshape(len(metered), -1).sum(axis=0, dtype=np.uint32).mean()) + 1e-3
+        change = _change(self._coarse, coarse)
+        if self._plan is None or type(plan) is not type(self._plan) or change >= _CUT:
             self._frames_since_cut, self._plan, self._coarse, self._level = 1, plan, coarse, level
         else:
             self._frames_since_cut += 1
-            steady = max(1 - math.exp(-seconds / _MEMORY_SECONDS), 1 / self._frames_since_cut)
+            steady = max(1 - math.exp(-self._seconds / _MEMORY_SECONDS), 1 / self._frames_since_cut)
             weight = min(steady + (change / _CUT) ** 2, 1.0)
             self._plan = _blend(self._plan, plan, weight)
             self._coarse += weight * (coarse - self._coarse)
             self._level += weight * (level - self._level)
         gain = min(max(self._level / level, 0.9), 1.1)
-        return self._restorer.render(self._plan, frame, strength=self._strength, gain=gain)
+        return self._plan, 1 + amount_of(np.asarray(self._plan.need)).item() * (gain - 1)

@@ -1,8 +1,7 @@
-"""Colour management. The models expect sRGB's tone curve, but work in any RGB gamut."""
+"""Colour management."""
 
 import dataclasses
 import functools
-from collections.abc import Callable
 
 import numpy as np
 import pyvips
@@ -29,10 +28,13 @@ def _to_srgb(pixels: Pixels, icc: bytes) -> Pixels:
 
 
 @functools.lru_cache(maxsize=16)
-def _tone_curve(icc: bytes, colours: int) -> np.ndarray | None:
+def tone_curve(icc: bytes, colours: int) -> np.ndarray | None:
     """The sRGB level of each grey in `_RAMP`, or None if the profile has sRGB's curve."""
     ramp = from_float(_RAMP, np.uint16)[None, :, None].repeat(colours, axis=-1)
-    curve = np.maximum.accumulate(to_float(_to_srgb(ramp, icc))[0, :, 1])
+    try:
+        curve = np.maximum.accumulate(to_float(_to_srgb(ramp, icc))[0, :, 1])
+    except pyvips.Error as error:
+        raise UserError("its colour profile is damaged") from error
     return curve if np.abs(curve - _RAMP).max() > _TOLERANCE else None
 
 
@@ -55,26 +57,8 @@ def _with_colour(photo: Photo, colour: Pixels) -> Photo:
 
 def check_profile(photo: Photo) -> None:
     """Refuses a profile that cannot be applied, since the photo's colours are then unknown."""
-    try:
-        if photo.icc:
-            _tone_curve(photo.icc, photo.colours)
-    except pyvips.Error as error:
-        raise UserError("its colour profile is damaged") from error
-
-
-def in_srgb_tones(photo: Photo, restore: Callable[[Pixels], Pixels]) -> Photo:
-    """Restores a photo with sRGB's tone curve in place of its own, then puts its own back.
-
-    The primaries are left alone, so a wide gamut is not clipped.
-    """
-    colour = photo.pixels[..., : photo.colours]
-    curve = _tone_curve(photo.icc, photo.colours) if photo.icc else None
-    if curve is None:
-        return _with_colour(photo, restore(colour))
-    there = from_float(np.interp(_levels(colour.dtype), _RAMP, curve), np.uint16)
-    rising = curve + _RAMP * 1e-9
-    back = from_float(np.interp(_levels(there.dtype), rising, _RAMP), colour.dtype)
-    return _with_colour(photo, back[restore(there[colour])])
+    if photo.icc:
+        tone_curve(photo.icc, photo.colours)
 
 
 def srgb_pixels(photo: Photo) -> Pixels:

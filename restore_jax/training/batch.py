@@ -1,5 +1,6 @@
 """What the loop is fed."""
 
+import enum
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -10,6 +11,13 @@ from jaxtyping import Array, Bool, Float, PRNGKeyArray, UInt32
 from restore_jax.imaging.bilateral import pixel_centres, whole_frame
 from restore_jax.imaging.types import Images, Window
 from restore_jax.pairs import Pair
+
+
+class Purpose(enum.IntEnum):
+    """What an example's randomness is for."""
+
+    SYNTHESIS = 0
+    STOCHASTIC_DEPTH = 1
 
 
 class Views(NamedTuple):
@@ -32,19 +40,31 @@ class Batch(NamedTuple):
     paired: Bool[Array, " batch"]
     """False for a clean photo that has no degraded partner, and stands as its own input."""
     seed: UInt32[Array, "batch 2"]
+    layers: Views | None = None
+    """For clean photos, in place of colours: nearness from 0 to 1, the sky, and near subjects."""
 
-    @property
-    def keys(self) -> PRNGKeyArray:
-        return jax.random.wrap_key_data(self.seed, impl="threefry2x32")
+    def keys(self, purpose: Purpose) -> PRNGKeyArray:
+        """A key for each example, unrelated to those for other purposes."""
+        keys = jax.random.wrap_key_data(self.seed, impl="threefry2x32")
+        return jax.vmap(lambda key: jax.random.fold_in(key, purpose))(keys)
 
     def map_examples(self, function: Callable[[PRNGKeyArray, "Batch"], "Batch"]) -> "Batch":
-        """Calls `function` with each example, as a batch of one, and that example's key."""
+        """Calls `function` with each example, as a batch of one, and its key for synthesis.
 
-        def one(key: PRNGKeyArray, example: Batch) -> Batch:
-            result = function(key, jax.tree.map(lambda x: x[None], example))
+        It is a loop, so that each example pays only for the branches that it takes.
+        """
+
+        def one(arguments: tuple[PRNGKeyArray, Batch]) -> Batch:
+            result = function(arguments[0], jax.tree.map(lambda x: x[None], arguments[1]))
             return jax.tree.map(lambda x: x[0], result)
 
-        return jax.vmap(one)(self.keys, self)
+        return jax.lax.map(one, (self.keys(Purpose.SYNTHESIS), self))
+
+    def scene_layers(self) -> Views:
+        """`layers`, with flat ground for the examples that have none."""
+        ground = self.paint(lambda y, x: (y + 0 * x) * jnp.array([[[[1.0, 0.0, 0.0]]]]))
+        paired = self.paired[:, None, None, None]
+        return ground if self.layers is None else choose(paired, ground, self.layers)
 
     def paint(self, field: Callable[[Array, Array], Float[Array, "..."]]) -> Views:
         """Evaluates a function of frame position (y, x) on the crop and on the overview."""

@@ -13,8 +13,9 @@ from ml_collections import ConfigDict
 
 from restore_jax.errors import UserError, listing
 from restore_jax.imaging.types import Tree
-from restore_jax.inference import weights
-from restore_jax.training.settings import DATA_FOLDERS, flatten
+from restore_jax.models import weights
+from restore_jax.models.registry import model_name
+from restore_jax.training.settings import DATA_FOLDERS, base_config, flatten
 from restore_jax.training.step import State, weights_of
 
 # These may change on resuming. Paths may, because the data's fingerprint is compared instead.
@@ -48,7 +49,12 @@ class Checkpoints:
             self._check_settings(earlier["config"])
 
     def _check_settings(self, earlier: dict[str, Any]) -> None:
-        before, now = dict(flatten(earlier)), dict(flatten(self._config))
+        # A setting that a run is too old to have had counts as its default.
+        defaults = json.loads(json.dumps(base_config().to_dict()))
+        before, now = (
+            {"model.name": model_name(config)} | dict(flatten(defaults)) | dict(flatten(config))
+            for config in (earlier, self._config)
+        )
         changes = [
             f"{name} was {before[name]!r} and is now {now[name]!r}"
             for name in now
@@ -58,7 +64,7 @@ class Checkpoints:
         if changes:
             raise UserError(
                 f"{self._workdir} holds a run with other settings ({listing(changes)}); "
-                "restore them or choose another --workdir"
+                f"resume it with --config={self._workdir}, or choose another --workdir"
             )
 
     def bind_data(self, fingerprint: str) -> None:

@@ -16,11 +16,12 @@ class Draws:
     def __init__(self, key: PRNGKeyArray, capacity: int = 128) -> None:
         self._key, pool_key = jax.random.split(key)
         self._pool = jax.random.uniform(pool_key, (capacity,))
-        self._used = 0
+        self._used = self._fields = 0
 
     def uniform(self, low: float, high: float, count: int = 1) -> Array:
         """`count` numbers in the channel axis of an image batch."""
         self._used += count
+        assert self._used <= len(self._pool), "raise the capacity"
         unit = self._pool[self._used - count : self._used].reshape(1, 1, 1, count)
         return low + (high - low) * unit
 
@@ -34,7 +35,8 @@ class Draws:
 
     def noise(self, shape: tuple[int, ...]) -> Array:
         """Nearly Gaussian noise of unit variance: the sum of the four bytes of one random word."""
-        self._key, key = jax.random.split(self._key)
+        self._fields += 1
+        key = jax.random.fold_in(self._key, self._fields)
         word = jax.random.bits(key, shape, jnp.uint32)
         total = (word & 255) + (word >> 8 & 255) + (word >> 16 & 255) + (word >> 24)
         return (total.astype(jnp.float32) - 510) / 147.8

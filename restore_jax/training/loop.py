@@ -10,13 +10,12 @@ from typing import Any
 
 import jax
 import numpy as np
-from flax import traverse_util
 
 from restore_jax.atomic import atomically
 from restore_jax.errors import UserError, listing
 from restore_jax.imaging.types import Tree
 from restore_jax.inference.restorer import Restorer
-from restore_jax.inference.weights import read_weights
+from restore_jax.models.weights import misfits, read_weights
 from restore_jax.photos.photo import Photo
 from restore_jax.photos.writing import write_photo
 from restore_jax.threads import ordered_map
@@ -44,7 +43,7 @@ def train(task: Task, workdir: Path, load_data: Callable[[], TrainingData]) -> d
         checkpoints = Checkpoints(workdir, config)
         data = load_data()
         checkpoints.bind_data(data.fingerprint)
-        if not data.validation:
+        if not data.validation and config.data.validation_fraction:
             log.warning("No scene could be held out, so the last checkpoint is the one kept")
         state = _starting_state(task, checkpoints)
         if state["step"]:
@@ -65,22 +64,14 @@ def _starting_state(task: Task, checkpoints: Checkpoints) -> State:
     params = jax.jit(task.initialise, compiler_options={"xla_backend_optimization_level": 1})(key)
     if task.config.init_from:
         given = read_weights(task.config.init_from, task=task.config.task).params
-        _check_same_shapes(given, params["model"])
+        if names := misfits(given, params["model"]):
+            raise UserError(
+                f"init_from holds a model with other settings: it differs in {listing(names)}"
+            )
         params["model"] = given
     else:
         params = task.load_pretrained(params)
     return dict(parallel.to_host(initial_state(task, params)))
-
-
-def _check_same_shapes(given: Tree, wanted: Tree) -> None:
-    ours, theirs = (
-        {(name, leaf.shape) for name, leaf in traverse_util.flatten_dict(tree, sep="/").items()}
-        for tree in (wanted, given)
-    )
-    if names := sorted({name for name, _ in ours ^ theirs}):
-        raise UserError(
-            f"init_from holds a model with other settings: it differs in {listing(names)}"
-        )
 
 
 def _run(

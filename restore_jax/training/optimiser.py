@@ -8,12 +8,13 @@ from restore_jax.imaging.types import Tree
 
 
 def make_schedule(settings: ConfigDict, steps: int) -> optax.Schedule:
-    """ "cosine" from `rate` to `final_rate`, or "step", which drops there a fifth of the way in."""
-    if settings.schedule == "step":
-        return optax.piecewise_constant_schedule(
-            settings.rate, {steps // 5: settings.final_rate / settings.rate}
-        )
+    """A warm-up, then `rate` falls to `final_rate`: by a cosine, or at once a fifth of the way."""
     warmup = min(settings.warmup_steps, steps // 10)
+    if settings.schedule == "step":
+        drop = {steps // 5 - warmup: settings.final_rate / settings.rate}
+        rise = optax.linear_schedule(0, settings.rate, max(warmup, 1))
+        stepped = optax.piecewise_constant_schedule(settings.rate, drop)
+        return optax.join_schedules([rise, stepped], [warmup])
     return optax.warmup_cosine_decay_schedule(0, settings.rate, warmup, steps, settings.final_rate)
 
 

@@ -6,9 +6,11 @@ from restore_jax.training.batch import Views
 from restore_jax.training.draws import Draws
 
 
-def recolour(draws: Draws, picture: Views, *, gammas: tuple[float, float]) -> Views:
+def recolour(
+    draws: Draws, picture: Views, *, gammas: tuple[float, float], saturations: tuple[float, float]
+) -> Views:
     """Varies saturation, tint, contrast and tone, as other scenes and cameras would."""
-    saturation, tint = draws.log_uniform(0.7, 2.0), draws.log_uniform(0.88, 1.12, 3)
+    saturation, tint = draws.log_uniform(*saturations), draws.log_uniform(0.92, 1.08, 3)
     gamma, contrast = draws.log_uniform(*gammas), draws.uniform(-0.2, 0.8)
 
     def vary(image: Images) -> Images:

@@ -1,13 +1,15 @@
 """The settings that every recipe shares, and checks on them. docs/training.md explains each."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from ml_collections import ConfigDict
 
-from restore_jax.errors import UserError
+from restore_jax.errors import UserError, check_choice
+from restore_jax.models import weights
 
-DATA_FOLDERS = ("data.root", "data.inputs", "data.targets", "data.extra", "data.clean")
+DATA_FOLDERS = tuple(f"data.{name}" for name in weights.DATA_FOLDERS)
 DATA_SOURCES = (*DATA_FOLDERS, "data.tfds")
 """The settings that say where pictures come from."""
 
@@ -18,6 +20,8 @@ def base_config() -> ConfigDict:
         {
             "seed": 0,
             "init_from": "",
+            "pretrained": {"encoder": "", "vgg": "timm/vgg16.tv_in1k"},
+            "synthesis": {},
             "data": {
                 "root": "",
                 "layout": "auto",
@@ -27,8 +31,11 @@ def base_config() -> ConfigDict:
                 "tfds_dir": "",
                 "extra": (),
                 "align": "none",
+                "mix": (),
+                "mix_shares": (),
                 "clean": (),
                 "clean_share": 0.5,
+                "clean_screen": "none",
                 "validation_fraction": 0.1,
                 "crop": 256,
                 "zoom": 0.0,
@@ -77,8 +84,7 @@ def flatten(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str
 def check_choices(settings: ConfigDict, **choices: Sequence[str]) -> None:
     """Refuses a setting that is not one of its choices."""
     for name, allowed in choices.items():
-        if settings[name] not in allowed:
-            raise UserError(f"{name} must be one of {', '.join(allowed)}, not {settings[name]!r}")
+        check_choice(name, settings[name], allowed)
 
 
 def check_multiple(name: str, value: int, factor: int) -> None:
@@ -99,5 +105,12 @@ def check_shared(config: ConfigDict) -> None:
     for name in ("train.average", "data.zoom", "data.validation_fraction", "data.clean_share"):
         if not 0 <= values[name] < 1:
             raise UserError(f"{name} must be at least 0 and under 1, not {values[name]}")
+    at_least_0 = ("clip", "weight_decay", "warmup_steps", "final_rate")
+    for name in (*(f"optimiser.{n}" for n in at_least_0), *(f"loss.{n}" for n in config.loss)):
+        if not 0 <= values[name] < math.inf:
+            raise UserError(f"{name} must be at least 0, not {values[name]}")
+    for name in ("stochastic_depth", *(f"synthesis.{share}" for share in config.synthesis)):
+        if not 0 <= values.get(name, 0) <= 1:
+            raise UserError(f"{name} must be from 0 to 1, not {values[name]}")
     if not any(config.loss.values()):
         raise UserError("every loss has a weight of 0")

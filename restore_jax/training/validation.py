@@ -28,23 +28,30 @@ def _shrunk(image: Pixels) -> Pixels:
 
 
 def validate(restore: Callable[[Pixels], Pixels], pairs: Sequence[Pair]) -> Validation:
-    """Scores whole frames through the code that users run, by the protocol of `eval`."""
-    psnrs, ssims, rows = [], [], []
-    shown = set(np.linspace(0, len(pairs) - 1, _SAMPLES).astype(int))
+    """Scores whole frames through the code that users run, by the protocol of `eval`.
+
+    Each set of a mix counts equally, and also has its own scores, as `psnr_0` and so on.
+    """
+    found: dict[str, dict[int, list[float]]] = {"psnr": {}, "ssim": {}}
+    rows, shown = [], set(np.linspace(0, len(pairs) - 1, _SAMPLES).astype(int))
     for index, pair in enumerate(pairs):
         degraded, target = pair.load()
         degraded, result, target = map(to_uint8, (degraded, restore(degraded), target))
-        psnrs.append(fidelity.psnr(result, target))
-        if (similarity := fidelity.ssim(result, target)) is not None:
-            ssims.append(similarity)
+        for name, metric in (("psnr", fidelity.psnr), ("ssim", fidelity.ssim)):
+            if (score := metric(result, target)) is not None:
+                found[name].setdefault(pair.source, []).append(score)
         if index in shown:
             rows.append(np.hstack([_shrunk(image) for image in (degraded, result, target)]))
-    scores = {"psnr": psnrs, "ssim": ssims}
-    return Validation({k: float(np.mean(v)) for k, v in scores.items() if v}, np.vstack(rows))
+    scores: dict[str, float] = {}
+    for name, sets in found.items():
+        means = {f"{name}_{source}": float(np.mean(values)) for source, values in sets.items()}
+        if means:
+            scores |= {name: float(np.mean([*means.values()]))} | (means if len(means) > 1 else {})
+    return Validation(scores, np.vstack(rows))
 
 
 def describe(scores: dict[str, float]) -> str:
     """Scores as they are printed."""
-    return f"{scores['psnr']:.2f} dB" + (
-        f" / {scores['ssim']:.3f} SSIM" if "ssim" in scores else ""
-    )
+    ssim = f" / {scores['ssim']:.3f} SSIM" if "ssim" in scores else ""
+    sets = ", ".join(f"{score:.2f}" for name, score in scores.items() if name.startswith("psnr_"))
+    return f"{scores['psnr']:.2f} dB{ssim}" + f" (by set: {sets} dB)" * bool(sets)

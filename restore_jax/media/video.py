@@ -13,7 +13,9 @@ from tqdm import tqdm
 from restore_jax.atomic import atomically
 from restore_jax.errors import UserError
 from restore_jax.imaging.types import Pixels
+from restore_jax.inference.controls import Controls
 from restore_jax.inference.restorer import Restorer
+from restore_jax.inference.space import Space
 from restore_jax.inference.temporal import SteadyRestorer
 from restore_jax.photos.formats import HDR_TRANSFERS
 from restore_jax.photos.photo import from_vips, to_vips
@@ -39,7 +41,7 @@ def _opened(source: Path) -> Iterator[tuple[Any, Any]]:
 
 
 def restore_clip(
-    restorer: Restorer, source: Path, output: Path, *, strength: float, strip_metadata: bool
+    restorer: Restorer, source: Path, output: Path, *, controls: Controls, strip_metadata: bool
 ) -> list[str]:
     """Streams one clip into another, atomically. Returns notes on what could not be kept."""
     try:
@@ -61,7 +63,7 @@ def restore_clip(
                 writer.metadata.update(reader.metadata)
                 for index, stream in {**copies, video.index: encoder}.items():
                     stream.metadata.update(reader.streams[index].metadata)
-            restore = SteadyRestorer(restorer, strength=strength)
+            restore = SteadyRestorer(restorer, controls, Space.of_transfer(first.color_trc))
             frames = _demux(reader, video, writer, copies)
             for frame in _restored(frames, restore, first, encoder.codec_context):
                 writer.mux(encoder.encode(frame))

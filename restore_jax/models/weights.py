@@ -10,11 +10,19 @@ import numpy as np
 from flax import traverse_util
 
 from restore_jax.atomic import atomically
-from restore_jax.errors import UserError
+from restore_jax.errors import UserError, listing
 from restore_jax.imaging.types import Tree
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""2 added `model.name` to the config. Nothing else differs, so 1 is read by the same code."""
 LATEST, BEST = "checkpoints", "best"
+
+SHIPPED = {
+    name: Path(__file__).with_name("shipped") / f"{name}.npz"
+    for name in ("limpid", "limpid_lol", "dehaze")
+}
+DATA_FOLDERS = ("root", "inputs", "targets", "extra", "mix", "clean")
+"""The settings in a config's `data` section that name folders of pictures."""
 
 Location = str | os.PathLike[str]
 
@@ -67,8 +75,8 @@ def restore_item(checkpoint: Path, item: str, like: Tree = None) -> Tree:
 
 
 def read_weights(location: Location, *, task: str | None = None) -> Weights:
-    """Reads a weights file, one checkpoint, or a work directory's best (else last) checkpoint."""
-    path = Path(location).expanduser()
+    """Reads shipped weights by name, a file, a checkpoint, or a run's best (else last) one."""
+    path = SHIPPED[location] if location in SHIPPED else Path(location).expanduser()  # type: ignore[index]
     if path.is_file():
         weights = _read_file(path)
     else:
@@ -80,6 +88,9 @@ def read_weights(location: Location, *, task: str | None = None) -> Weights:
         weights = Weights(restore_item(checkpoint, "weights"), record)
     if task and weights.config["task"] != task:
         raise UserError(f"{path} holds a {weights.config['task']} model, not a {task} model")
+    tensors = traverse_util.flatten_dict(weights.params, sep="/")
+    if bad := [k for k, v in tensors.items() if v.dtype.kind in "SU" or not np.isfinite(v).all()]:
+        raise UserError(f"{path} is damaged: {listing(bad, 3)} must hold finite numbers")
     return weights
 
 
@@ -88,15 +99,26 @@ def _read_file(path: Path) -> Weights:
         with np.load(path, allow_pickle=False) as archive:
             arrays = dict(archive)
         record = json.loads(arrays.pop("record").item())
+        int(record["format"]), str(record["config"]["task"]), dict(record["config"]["model"])
+        params = traverse_util.unflatten_dict(arrays, sep="/")
     except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
         raise UserError(f"{path} is not a Limpid weights file") from error
-    return Weights(traverse_util.unflatten_dict(arrays, sep="/"), _checked(record, path))
+    return Weights(params, _checked(record, path))
+
+
+def misfits(given: Tree, wanted: Tree) -> list[str]:
+    """The tensors that only one of two sets of parameters has, or that differ in shape."""
+    ours, theirs = (
+        {(name, leaf.shape) for name, leaf in traverse_util.flatten_dict(tree, sep="/").items()}
+        for tree in (wanted, given)
+    )
+    return sorted({name for name, _ in ours ^ theirs})
 
 
 def write_weights(path: Path, weights: Weights) -> None:
     """Writes one .npz file, for sharing. The paths of the author's data stay out of it."""
     config = weights.config
-    private = ("root", "inputs", "targets", "tfds_dir", "extra", "clean")
+    private = (*DATA_FOLDERS, "tfds_dir")
     config["data"] = {name: v for name, v in config["data"].items() if name not in private}
     config = {name: v for name, v in config.items() if name not in ("init_from", "pretrained")}
     arrays = traverse_util.flatten_dict(weights.params, sep="/")

@@ -1,7 +1,6 @@
 """Restoring many files, with decoding, computing and encoding overlapped."""
 
 import dataclasses
-import functools
 import logging
 import os
 from collections.abc import Sequence
@@ -10,9 +9,10 @@ from pathlib import Path
 from tqdm import tqdm
 
 from restore_jax.errors import UserError, require
-from restore_jax.inference.jobs import Job
+from restore_jax.inference.controls import Controls
 from restore_jax.inference.restorer import Restorer
-from restore_jax.photos.profiles import in_srgb_tones
+from restore_jax.inference.space import Space
+from restore_jax.media.jobs import Job
 from restore_jax.photos.reading import read_photo
 from restore_jax.photos.writing import DEFAULT_QUALITY, write_photo
 from restore_jax.threads import ordered_map
@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 class Options:
     """The command line's options of the same names."""
 
-    strength: float = 1.0
+    controls: Controls = Controls()
     ensemble: bool = False
     quality: int = DEFAULT_QUALITY
     strip_metadata: bool = False
@@ -34,9 +34,11 @@ class Options:
 def restore_photo(restorer: Restorer, source: Path, output: Path, options: Options) -> list[str]:
     """Restores one file, and returns notes on anything that the output could not keep."""
     photo = read_photo(source)
-    if options.strength:
-        restore = functools.partial(restorer, strength=options.strength, ensemble=options.ensemble)
-        photo = in_srgb_tones(photo, restore)
+    space = Space.of_profile(photo.icc, photo.colours)
+    pixels = restorer.restore(
+        photo.pixels, space, controls=options.controls, ensemble=options.ensemble
+    )
+    photo = dataclasses.replace(photo, pixels=pixels)
     if options.strip_metadata:
         photo = photo.without_metadata()
     return [*photo.notes, *write_photo(output, photo, quality=options.quality)]
@@ -44,12 +46,12 @@ def restore_photo(restorer: Restorer, source: Path, output: Path, options: Optio
 
 def _restore_clip(restorer: Restorer, source: Path, output: Path, options: Options) -> list[str]:
     require("av", extra="video", purpose=f"{source}: video")
-    from restore_jax.inference.video import restore_clip
+    from restore_jax.media.video import restore_clip
 
     if options.ensemble:
         raise UserError(f"{source}: --ensemble is for photos only")
     return restore_clip(
-        restorer, source, output, strength=options.strength, strip_metadata=options.strip_metadata
+        restorer, source, output, controls=options.controls, strip_metadata=options.strip_metadata
     )
 
 
@@ -67,7 +69,9 @@ def run_jobs(restorer: Restorer, jobs: Sequence[Job], options: Options) -> None:
 
     pending = [job for job in jobs if options.overwrite or not os.path.exists(job.output)]
     # Clips run in this thread, where Ctrl-C reaches them; so does a model that fills memory alone.
-    alone = len(pending) < 2 or restorer.model.tiling.whole or any(job.is_clip for job in pending)
+    alone = (
+        len(pending) < 2 or restorer.executor.fills_memory or any(job.is_clip for job in pending)
+    )
     results = map(attempt, pending) if alone else ordered_map(attempt, pending)
     failed = 0
     for job, result in tqdm(

@@ -1,0 +1,119 @@
+"""Pyramid fusion over four levels, which removes grain, blotches and banding."""
+
+import flax.linen as nn
+import jax.numpy as jnp
+import numpy as np
+from jax.typing import DTypeLike
+from jaxtyping import Array
+
+from restore_jax.imaging import pyramid
+from restore_jax.imaging.colour import LUMA, luma
+from restore_jax.imaging.fusion import BLOCK, add_detail, split_denoise
+from restore_jax.imaging.types import Features, Images, PerFrame
+
+STRIDE, HALO = 16, 32
+_PIXELS = BLOCK**2
+_TO_GREY = np.kron(np.eye(_PIXELS), np.array(LUMA)[:, None]).astype(np.float32)
+_NEAR_GREY = np.kron(np.eye(9), np.outer(LUMA, np.ones(3))).astype(np.float32)
+_FROM_GREY = np.kron(np.eye(_PIXELS), np.ones((1, 3))).astype(np.float32)
+
+
+def _exactly(a: Array, b: Array | np.ndarray) -> Array:
+    return jnp.matmul(a, b, precision="highest")
+
+
+def per_channel(plane: Features) -> Features:
+    """One number for each pixel of a block, repeated for its three channels."""
+    return _exactly(plane, _FROM_GREY)
+
+
+def _weigh(band: Images, grey_weight: Array | float, colour_weight: Array | float) -> Images:
+    return colour_weight * band + (grey_weight - colour_weight) * luma(band)[..., None]
+
+
+def graded(image: Images, grade: Images) -> Images:
+    """Changes saturation, red and blue by the shares in `grade`, and keeps grey's brightness."""
+    saturation, red, blue = jnp.split(grade, 3, axis=-1)
+    green = -(LUMA[0] * red + LUMA[2] * blue) / LUMA[1]
+    return _weigh(image, 1.0, 1 + saturation) * (1 + jnp.concatenate([red, green, blue], axis=-1))
+
+
+class WideFusion(nn.Module):
+    """Eq. 13 to 15 of the LIMPID paper, with each band's weights predicted for each 4x4 block.
+
+    The levels are the whole, a quarter, an eighth and a sixteenth of the resolution. Working at the
+    last two, the network sees 64 pixels across at little cost. It weighs the grey and the colour of
+    each band, and corrects fine grey detail, so it has no way to add a hue.
+    """
+
+    dtype: DTypeLike
+    width: int
+
+    @nn.compact
+    def __call__(
+        self,
+        blocks: Features,
+        gain: Features,
+        denoise: PerFrame,
+        *,
+        grade: Images | None = None,
+        colourfulness: Features | float = 1.0,
+    ) -> Features:
+        """Takes and returns a crop in block layout.
+
+        Args:
+            gain: how much each block's noise has been amplified.
+            denoise: as in a plan.
+            grade: for each block, as `graded` takes it.
+            colourfulness: the share of its colour that each block may keep.
+        """
+        amount, suspicion = split_denoise(denoise)
+        to_mean = pyramid.block_mean_matrix(BLOCK)
+        quarter = _exactly(blocks, to_mean)
+        eighth = pyramid.downsample(quarter)
+        base = pyramid.upsample(pyramid.upsample(pyramid.downsample(eighth)))
+        middle = pyramid.upsample(eighth)
+
+        # Only what lies within a block goes in, or the reach would outgrow the halo.
+        around = pyramid.repeat_pixels(pyramid.average_pool(quarter, 2), 2)
+        cues = [8 * (quarter - around) / suspicion, 4 * quarter - 2, jnp.log(gain) - 1]
+        # Centring the kernel equals taking each block's mean out of the pixels, at no cost.
+        kernel = self.param("band", nn.initializers.lecun_normal(), (len(to_mean), self.width))
+        kernel = 8 * (kernel - to_mean @ (_PIXELS * to_mean.T @ kernel))
+        x = self._dense("cues", jnp.concatenate(cues, axis=-1), self.width)
+        x = nn.relu(blocks @ kernel * (1 / suspicion) + x)
+        narrow = self._dense("narrow", x, self.width // 2) + self._context(x)
+        x += nn.relu(nn.Conv(self.width, (3, 3), dtype=self.dtype, name="conv4")(narrow))
+
+        weights = 1 + amount * jnp.tanh(nn.Dense(7, kernel_init=nn.zeros, name="weights")(x))
+        fine_grey, fine_colour, *coarse, base_colour = jnp.split(weights, 7, axis=-1)
+        fused = _weigh(quarter - middle, *coarse[:2]) + _weigh(middle - base, *coarse[2:])
+        fused += _weigh(base, 1.0, base_colour)
+        if grade is not None:
+            fused = graded(fused, grade)
+            fine_colour *= 1 + grade[..., :1]
+        fused = _weigh(fused, 1.0, colourfulness)
+        fine_colour *= colourfulness
+
+        # Up(fused) + W_L (blocks - Up(quarter)) + correction, with one matmul at full resolution.
+        near, extra = pyramid.neighbourhoods(quarter), fine_grey - fine_colour
+        coarse_grey = _exactly(near, _NEAR_GREY)
+        near = pyramid.neighbourhoods(fused) - fine_colour * near - extra * coarse_grey
+        correction = self.param("correction", nn.zeros, (self.width, _PIXELS)) / 8
+        grey = extra * _exactly(blocks, _TO_GREY)
+        grey += amount * suspicion * (x @ correction)
+        synthesis = np.concatenate([pyramid.block_upsampling_matrix(BLOCK), _FROM_GREY])
+        smooth = _exactly(jnp.concatenate([near, grey], axis=-1), synthesis)
+        return add_detail(smooth, blocks, fine_colour)
+
+    def _context(self, x: Features) -> Features:
+        """Down to a sixteenth and back, with one convolution there."""
+        width = self.width
+        eighth = nn.relu(nn.Conv(width, (2, 2), 2, dtype=self.dtype, name="down8")(x))
+        low = nn.relu(nn.Conv(3 * width // 2, (2, 2), 2, dtype=self.dtype, name="down16")(eighth))
+        low += nn.relu(nn.Conv(low.shape[-1], (3, 3), dtype=self.dtype, name="conv16")(low))
+        eighth = nn.relu(eighth + pyramid.from_blocks(self._dense("up8", low, 4 * width), 2))
+        return pyramid.repeat_pixels(self._dense("up4", eighth, width // 2), 2)
+
+    def _dense(self, name: str, x: Features, width: int) -> Features:
+        return nn.Dense(width, dtype=self.dtype, name=name)(x)

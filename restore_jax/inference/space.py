@@ -1,0 +1,62 @@
+"""Step 1: the working space. Models expect sRGB's tone curve, but work in any RGB gamut."""
+
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float
+
+from restore_jax.imaging.colour import from_float, linear_to_srgb, luma, to_float, white
+from restore_jax.imaging.types import Pixels
+
+_CLIP_GAMMAS = {4: 2.2, 5: 2.8, 8: 1.0}
+"""By ITU-T H.273's transfer codes. BT.709 and its kin are shown, and so taken, as sRGB."""
+
+
+class Space(NamedTuple):
+    """How a source encodes light. Its primaries are left alone, so a wide gamut is not clipped."""
+
+    curve: Float[np.ndarray, " levels"] | None = None
+    """The sRGB level of evenly spaced greys, or None for sRGB's own curve."""
+
+    @classmethod
+    def of_profile(cls, icc: bytes | None, colours: int) -> "Space":
+        """For a photo with one or three colour channels."""
+        if not icc:
+            return cls()
+        from restore_jax.photos.profiles import tone_curve  # Arrays should not wait for libvips.
+
+        return cls(tone_curve(icc, colours))
+
+    @classmethod
+    def of_transfer(cls, code: int) -> "Space":
+        """For a clip."""
+        if code not in _CLIP_GAMMAS:
+            return cls()
+        return cls(np.asarray(linear_to_srgb(np.linspace(0, 1, 65536) ** _CLIP_GAMMAS[code])))  # type: ignore[arg-type]
+
+    def enter(self, colour: Pixels) -> Pixels:
+        """Grey or RGB of any accepted type, as RGB that a model can take."""
+        if colour.dtype.kind == "u":
+            colour = colour.astype(colour.dtype.newbyteorder("="), copy=False)
+        else:
+            colour = colour.astype(np.float32, copy=False).clip(0, 1)
+        if self.curve is not None:
+            levels = np.linspace(0, 1, len(self.curve))
+            colour = _remapped(colour, levels, self.curve, np.dtype(np.uint16))
+        return colour if colour.shape[-1] == 3 else colour.repeat(3, axis=-1)
+
+    def leave(self, rgb: Pixels, like: Pixels) -> Pixels:
+        """The inverse of `enter`."""
+        if like.shape[-1] < 3:
+            rgb = from_float(luma(to_float(rgb))[..., None], rgb.dtype)
+        if self.curve is not None:
+            levels = np.linspace(0, 1, len(self.curve))
+            rgb = _remapped(rgb, self.curve + levels * 1e-9, levels, like.dtype)
+        return rgb.astype(like.dtype, copy=False)
+
+
+def _remapped(pixels: Pixels, old: np.ndarray, new: np.ndarray, dtype: np.dtype) -> Pixels:
+    if pixels.dtype.kind != "u":
+        return from_float(np.interp(pixels, old, new), dtype)
+    table = from_float(np.interp(np.linspace(0, 1, white(pixels.dtype) + 1), old, new), dtype)
+    return np.asarray(table[pixels])

@@ -1,0 +1,1 @@
+"""Restoring files: photos, folders and clips."""

@@ -1,0 +1,1 @@
+"""What a model is: its interface, its name and its weights."""
