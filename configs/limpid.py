@@ -29,17 +29,18 @@ def get_config() -> ConfigDict:
         "detail": 2.0,
         "perceptual": 0.0,
         "overview": 3.0,
-        "need": 0.2,
+        "need": 0.15,
     }
     config.synthesis = {
         "dark": 0.02,
         "well_lit": 0.05,
         "lights": 0.03,
         "backlit": 0.2,
+        "varied": 0.6,
         "night": 0.25,
     }
-    config.data.update(crop=64, zoom=0.4, clean_share=0.42, clean_screen="lit")
+    config.data.update(crop=64, zoom=0.45, clean_share=0.42, clean_screen="lit")
     config.optimiser.update(name="muon", rate=3e-3, final_rate=1e-5, warmup_steps=300)
     config.optimiser.update(weight_decay=0.1, clip=1.0)
-    config.train.update(steps=40_000, batch_size=12, average=0.999, validate_every=4000)
+    config.train.update(steps=36_000, batch_size=12, average=0.999, validate_every=3000)
     return config

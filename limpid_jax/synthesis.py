@@ -63,13 +63,13 @@ def fairly_exposed(scene: Views) -> Views:
     gain = jnp.clip(_KEY * (1 - key) / (key * (1 - _KEY)), 1, 3)
     gain = 1 + (gain - 1) * ramp(-key, -0.32, -0.26)
     # The bright parts must lie behind: a lit subject on a dark ground is as it should be.
-    dark = (grey[:, grey.shape[1] // 4 :] < 0.17).mean() * 0.85
-    bright = (value(scene.overview[:, : grey.shape[1] // 2]) > 0.55).mean() / 2
-    backlit = ramp(dark, 0.15, 0.2) * ramp(bright, 0.13, 0.18) * ramp(key[0, 0], 0.49, 0.53)
+    dark = (grey[:, grey.shape[1] // 4 :] < 0.15).mean()
+    bright = (value(scene.overview[:, : grey.shape[1] // 2]) > 0.5).mean()
+    backlit = ramp(dark * bright, 0.09, 0.125) * ramp(key[0, 0], 0.44, 0.5)
 
     def lift(image: Images) -> Images:
         level = value(image)[..., None] + 1e-6
-        return image * expose(level, gain) / level * (1 + 2.2 * backlit * (1 - level) ** 6)
+        return image * expose(level, gain) / level * (1 + 2.8 * backlit * (1 - level) ** 7)
 
     return scene.map(lift)
 
@@ -116,6 +116,27 @@ def floodlight(draws: Draws, scene: Views, layers: Views) -> Views:
     return scene.map(relight, layers)
 
 
+def vary_real(draws: Draws, example: Batch, share: float) -> Pairing:
+    """Another exposure and other colours for a pair with bright parts, lest it be learnt by heart.
+
+    A frame that is dark all over is left as it is: its noise tells its exposure.
+    """
+    varied = draws.chance(share) & (example.input.overview.max() > 0.45)
+    saturation, tint = draws.log_uniform(0.7, 1.4), draws.log_uniform(0.92, 1.08, 3)
+    gain, gamma = draws.log_uniform(0.7, 1.2), draws.log_uniform(0.9, 1.15)
+    swapped = draws.chance(0.25)
+
+    def recoloured(image: Images) -> Images:
+        grey = luma(image)[..., None]
+        colour = jnp.where(swapped, image[..., ::-1], image)
+        colour -= luma(colour)[..., None]
+        return ((grey + saturation * colour) * (tint + grey * (1 - tint))).clip(0, 1)
+
+    degraded = example.input.map(lambda x: expose(power(recoloured(x), gamma), gain[0, 0]))
+    target = example.target.map(recoloured)
+    return choose(varied, degraded, example.input), choose(varied, target, example.target)
+
+
 def diversify(batch: Batch, shares: ConfigDict) -> Batch:
     """Makes inputs for clean photos, and replaces the given shares of real pairs."""
 
@@ -129,7 +150,7 @@ def diversify(batch: Batch, shares: ConfigDict) -> Batch:
             return choose(night, floodlight(draws, picture, layers), picture)
 
         def real() -> Pairing:
-            return example.input, example.target
+            return vary_real(draws, example, shares.get("varied", 0))
 
         def dark() -> Pairing:
             tint = jnp.where(draws.chance(0.15), _illuminant(draws), 1.0)
