@@ -32,14 +32,12 @@ PAPER: dict[str, dict[str, Any]] = {
 }
 ADDITIONS: dict[str, dict[str, Any]] = {
     "Recommended recipe": {},
-    "No exposure curve": {"model.exposure": False, "loss.need": 0.0},
-    "The paper's curve network": {"model.network": "paper"},
-    "The paper's fusion": {"model.fusion": "pyramid"},
     "No SSIM loss": {"loss.ssim": 0.0},
+    "No detail loss": {"loss.detail": 0.0},
     "No overview loss": {"loss.overview": 0.0},
-    "No synthetic pairs": {f"synthesis.{kind}": 0.0 for kind in ("dark", "well_lit", "lights")},
+    "No synthetic pairs": {f"synthesis.{kind}": 0.0 for kind in load_config("limpid").synthesis},
     "AdamW, not Muon": {"optimiser.name": "adamw"},
-    "No zoom or turns": {"data.zoom": 0.0, "data.rotations": False},
+    "No zoom": {"data.zoom": 0.0},
     "No weight average": {"train.average": 0.0},
 }
 
@@ -55,7 +53,7 @@ def main() -> None:
     recipe, rows = ("limpid_paper", PAPER) if arguments.table == "paper" else ("limpid", ADDITIONS)
     shared = {"data.root": str(arguments.data), "train.steps": arguments.steps}
     shared["train.validate_every"] = arguments.steps
-    if not arguments.full:
+    if arguments.table == "paper" and not arguments.full:
         shared |= {"model.overview": 32, "data.crop": 64}
 
     arguments.workdir.mkdir(parents=True, exist_ok=True)

@@ -32,8 +32,9 @@ def get_config() -> ConfigDict:
         "adversarial": 0.0,
         "reconstruction": 1.0,
         "ssim": 0.7,
+        "detail": 1.0,
         "overview": 4.0,
-        "need": 0.05,
+        "need": 0.03,
     }
     config.discriminator = {"width": 64, "rate": 1e-4}
     config.stochastic_depth = 0.0

@@ -4,7 +4,7 @@ import flax.linen as nn
 import jax.numpy as jnp
 
 from restore_jax.imaging.colour import luma
-from restore_jax.imaging.pyramid import to_blocks
+from restore_jax.imaging.pyramid import average_pool, to_blocks
 from restore_jax.imaging.types import Features, Images
 
 
@@ -12,6 +12,14 @@ def cell_contrast(survey: Images, cell: int) -> Features:
     """The spread of grey levels in each cell."""
     variance = to_blocks(luma(survey)[..., None], cell).var(axis=-1, keepdims=True)
     return jnp.sqrt(variance + 1e-12)  # The root's slope at 0 is infinite.
+
+
+def cell_slope(survey: Images, cell: int) -> Features:
+    """The mean step between neighbours in each cell. An edge counts the same wherever it falls."""
+    grey = luma(survey)[..., None]
+    padded = jnp.pad(grey, [(0, 0), (0, 1), (0, 1), (0, 0)], mode="edge")
+    steps = jnp.abs(padded[:, 1:, :-1] - grey) + jnp.abs(padded[:, :-1, 1:] - grey)
+    return average_pool(steps, cell)
 
 
 def local_cues(cells: Features, contrast: Features) -> list[Features]:

@@ -87,7 +87,7 @@ class RegionalDehazer(TwoStreamModel):
         rcan = (self.rcan_width, self.rcan_groups, self.rcan_blocks)
         small = nn.initializers.normal(1e-3)
         self.network = _Branches(self.encoder, rcan, self.dtype)
-        self.meter = nn.Sequential([nn.Dense(64), nn.relu, nn.Dense(10, kernel_init=nn.zeros)])
+        self.meter = nn.Sequential([nn.Dense(64), nn.relu, nn.Dense(12, kernel_init=nn.zeros)])
         self.tail = nn.Dense(16)
         self.pixels = nn.Dense(16)
         self.density = nn.Dense(1, kernel_init=small)
@@ -97,7 +97,7 @@ class RegionalDehazer(TwoStreamModel):
     def plan(self, survey: Images, depth_scales: Array | None = None) -> VeilPlan:
         half, mean = pyramid.average_pool(survey, 2), own_mean(survey)
         coarse, contrast = pyramid.average_pool(half, 2), cues.cell_contrast(survey, _CELL)
-        local = cues.local_cues(pyramid.to_blocks(survey, _CELL), contrast)
+        local = cues.local_cues(pyramid.to_blocks(survey, _CELL), cues.cell_slope(survey, _CELL))
         rows = jnp.linspace(-1, 1, coarse.shape[1]).reshape(1, -1, 1, 1) + 0 * contrast
         cells = jnp.concatenate([4 * coarse - 2, *_departures(coarse, mean), *local, rows], -1)
         features, frame = self.network(4 * half - 2, cells, depth_scales)
@@ -124,14 +124,19 @@ class RegionalDehazer(TwoStreamModel):
 
         # Light that is as tinted as sand's is undone by the airlight's own colour.
         cast = jnp.log(luma(seen)[..., None] + 0.01) - jnp.log(seen + 0.01)
-        log_balance = 0.68 * jnp.tanh(1.5 * cast * reading[..., 5:6] + 0.5 * reading[..., 6:9])
+        dimness = jnp.log(0.5 / (luma(mean)[..., None] + 0.05))
+        exposure = 0.4 * reading[..., 10:11] + dimness * reading[..., 11:]
+        tint = 1.2 * cast * nn.sigmoid(3 * reading[..., 5:6] - 1) + 0.08 * jnp.tanh(
+            reading[..., 6:9]
+        )
+        log_balance = 0.68 * jnp.tanh((exposure + tint) / 0.68)
         return VeilPlan(
             need=need[:, 0, 0],
             denoise=amount[:, 0, 0],
             gain=jnp.exp(grid) - 1,
             airlight=airlight.swapaxes(2, 3)[:, :, :, None],
             balance=jnp.exp(amount * log_balance),
-            saturation=1 + 0.5 * amount * jnp.tanh(reading[..., 9:]),
+            saturation=1 + 0.5 * amount * jnp.tanh(reading[..., 9:10]),
         )
 
     def render(self, plan: VeilPlan, crop: Images, window: Window) -> Images:

@@ -26,9 +26,12 @@ _MOST_GAIN = {"fog": 4.5, "smoke": 14.0}
 class Light(NamedTuple):
     """What lights the haze."""
 
-    airlight: Array
+    glow: Views
+    """The airlight at each pixel."""
     cast: Array
     """The colour of the light on the whole scene, which the target does not have."""
+    peak: Array
+    """The brightest that the scene can be."""
 
 
 def _cloud(draws: Draws, example: Batch, *, roughness: Array | float) -> Views:
@@ -48,20 +51,34 @@ def _cloud(draws: Draws, example: Batch, *, roughness: Array | float) -> Views:
     )
 
 
-def _light(draws: Draws, scene: Views, smoke: Array) -> Light:
-    """Grey or blue daylight, the scene's own dim light, sand, or a city's at night."""
-    blueness = (draws.uniform(-0.04, 0.06) + smoke * draws.uniform(0, 0.12)) * jnp.array(
-        [[[[-1.0, 0.0, 1.0]]]]
+def _light(draws: Draws, example: Batch, smoke: Array) -> Light:
+    """Grey, blue or sandy daylight, or lamplight of any colour, uneven across the frame."""
+    blueness = draws.uniform(-0.04, 0.06) + smoke * draws.uniform(0, 0.12)
+    grey = luma(example.target.overview).mean()
+    night = (grey < 0.2) | (draws.chance(0.13) & ~smoke)
+    daylight = jnp.maximum(draws.uniform(0.45, 1.0), grey * 0.9).clip(0, 0.98)
+    lamplight = draws.uniform(0.15, 0.5) * draws.log_uniform(0.85, 1.15, 3)
+    blueness += night * draws.uniform(-0.6, 0.5)
+    airlight = jnp.where(night, lamplight, daylight * draws.uniform(0.98, 1.02, 3))
+    airlight *= 1 + blueness * jnp.array([[[[-1.0, 0.0, 1.0]]]])
+
+    glare = jnp.where(night, draws.uniform(0.15, 0.6), draws.uniform(0, 0.12))
+    glare += draws.uniform(-0.015, 0.015, 3) * (1 + 6 * night)
+    tilt = jnp.where(smoke, 0.1, draws.uniform(-0.1, 0.7) * draws.uniform(0.3, 1))
+    vignette = draws.uniform(-1, 0.9).clip(0, 1)
+    fall = example.paint(
+        lambda y, x: (
+            tilt * (jnp.minimum(y, 0.7) - 0.2) + vignette * ((y - 0.4) ** 2 + (x - 0.5) ** 2)
+        )
     )
-    mean = scene.overview.mean(axis=(1, 2), keepdims=True) + 0.02
-    grey = luma(mean)[..., None]
-    night = grey < 0.2
-    daylight = jnp.maximum(draws.uniform(0.5, 1.0), grey * 1.1).clip(0, 0.98) * (1 + blueness)
-    lamplight = draws.uniform(0.2, 0.55) * power(mean / grey, 0.6) * draws.log_uniform(0.8, 1.2, 3)
-    airlight = jnp.where(night, lamplight, daylight * draws.uniform(0.985, 1.015, 3))
-    dust = draws.chance(0.25) * ~night * ~smoke * draws.uniform(0.1, 0.7)
+    glow = _cloud(draws, example, roughness=0.3).map(
+        lambda cloud, fall: jnp.minimum(airlight * jnp.exp(glare * cloud - fall), 1), fall
+    )
+    dust = draws.chance(0.2) * ~night * ~smoke * draws.uniform(0.12, 0.7)
     sand = jnp.concatenate([0 * dust, draws.uniform(0.3, 0.55), 0 * dust + 1], axis=-1)
-    return Light(airlight.clip(0, 1), jnp.exp(-dust * sand))
+    # Little in a foggy scene is brighter than the fog.
+    peak = (draws.uniform(1.05, 1.6) * luma(airlight)[..., None]).clip(0.3, 1)
+    return Light(glow, jnp.exp(-dust * sand), jnp.where(grey < 0.2, 1, peak))
 
 
 def fog_depth(draws: Draws, example: Batch, layers: Views) -> Views:
@@ -113,19 +130,12 @@ def overcast(draws: Draws, scene: Views, layers: Views) -> Views:
 
 def add_haze(draws: Draws, example: Batch, scene: Views, depth: Views, smoke: Array) -> Pairing:
     """I = J t + A (1 - t), with a camera's noise. The target keeps the deepest of the haze."""
-    airlight, cast = _light(draws, scene, smoke)
-    glare = draws.uniform(0, 0.1)
-    tilt = jnp.where(smoke, 0.1, draws.uniform(-0.05, 0.7) * draws.uniform(0.3, 1))
+    glow, cast, peak = _light(draws, example, smoke)
     # Light adds linearly, but a camera's contrast curve takes part of that back.
     gamma = draws.uniform(0.8, 1.5).clip(1, None)
-    shading = _cloud(draws, example, roughness=0.3).map(
-        lambda cloud, row: 1 + glare * cloud - tilt * row,
-        example.paint(lambda y, x: jnp.minimum(y, 0.7) - 0.2 + 0 * x),
-    )
-    glow = shading.map(lambda shade: power(jnp.minimum(airlight * shade, 1), gamma))
-    # Little in a foggy scene is brighter than the fog.
-    peak = (draws.uniform(1.05, 1.6) * luma(airlight)[..., None]).clip(0.6, 1)
-    light = scene.map(lambda image: power(image / (1 + (1 / peak - 1) * image), gamma))
+    level, glow = luma(glow.overview).mean(), glow.map(lambda image: power(image, gamma))
+    dimming = jnp.minimum(1.4 * peak, 1)
+    light = scene.map(lambda x: power(dimming * x / (1 + (dimming / peak - 1) * x), gamma))
 
     def veiled(depth: Views) -> Views:
         mixed = light.map(lambda j, a, d: a + (j - a) * jnp.exp(-d), glow, depth)
@@ -137,14 +147,36 @@ def add_haze(draws: Draws, example: Batch, scene: Views, depth: Views, smoke: Ar
         return kept + jax.nn.softplus(4 * (depth - kept - most)) / 4
 
     hazy = veiled(depth).map(lambda image: image * cast)
-    level = jnp.sqrt(luma(cast)[..., None])
-    return recorded(draws, hazy), veiled(depth.map(left)).map(lambda image: image * level)
+    # The veil was much of a dim picture's light, so the target makes some of that up.
+    thick = ramp(1 - jnp.exp(-depth.overview).mean(), 0.3, 0.55)
+    lift = jnp.sqrt(luma(cast)[..., None]) * power(0.75 / level, 0.4 * thick).clip(1, 1.5)
+    target = veiled(depth.map(left)).map(lambda x: x * lift / (1 + jax.nn.relu(lift - 1) * x * x))
+    return recorded(draws, hazy), target
+
+
+def add_figure(draws: Draws, example: Batch) -> Pairing:
+    """At times, stands something dark and close in both pictures, such as a passer-by or a post."""
+    present, across, top = draws.chance(0.25), draws.uniform(-0.05, 1.05), draws.uniform(-0.2, 0.8)
+    half_width, tall = draws.log_uniform(0.015, 0.15), draws.uniform(0.2, 1.2)
+    wobble, softness = draws.uniform(-0.3, 0.4).clip(0, 1), draws.log_uniform(0.002, 0.008)
+
+    def cover(y: Array, x: Array) -> Array:
+        sideways = half_width * (1 + wobble * jnp.sin(23 * y)) - jnp.abs(x - across)
+        depth = jnp.minimum(sideways, jnp.minimum(y - top, top + tall - y))
+        return present * ramp(depth, 0, softness)
+
+    def stand(image: Images, share: Images, cloth: Images) -> Images:
+        return image + share * (coat * (0.6 + cloth) - image)
+
+    coat, outline = draws.log_uniform(0.02, 0.2) * draws.uniform(0.8, 1.2, 3), example.paint(cover)
+    degraded, target = example.input, example.target
+    return degraded.map(stand, outline, target), target.map(stand, outline, target)
 
 
 def recorded(draws: Draws, picture: Views) -> Views:
     """With a little noise, and often as a JPEG."""
     noise = draws.noise(picture.crop.shape)
-    sigma = jnp.where(draws.chance(0.1), draws.uniform(0.01, 0.04), draws.log_uniform(5e-4, 8e-3))
+    sigma = jnp.where(draws.chance(0.15), draws.uniform(0.008, 0.03), draws.log_uniform(5e-4, 8e-3))
     crop = (picture.crop + sigma * (noise + luma(noise)[..., None]) / 1.5).clip(0, 1)
     crop = jnp.where(draws.chance(0.75), jpeg.compress(crop, draws.uniform(0.08, 0.6)), crop)
     return Views(jnp.round(crop * 255) / 255, picture.overview)
@@ -173,7 +205,7 @@ def diversify(batch: Batch, shares: ConfigDict) -> Batch:
     """Hazes clean photos and a share of the real targets, and leaves a share of all clear."""
 
     def one(key: PRNGKeyArray, example: Batch) -> Batch:
-        draws = Draws(key)
+        draws = Draws(key, 192)
 
         def scene() -> Views:
             varied = recolour(draws, example.target, gammas=(0.8, 1.1), saturations=(0.5, 1.2))
@@ -192,11 +224,14 @@ def diversify(batch: Batch, shares: ConfigDict) -> Batch:
 
         def clear() -> Pairing:
             picture = scene()
-            return choose(draws.chance(0.5), recorded(draws, picture), picture), picture
+            grain = draws.uniform(-0.04, 0.06).clip(0, 1) * draws.noise(picture.crop.shape)
+            grainy = Views((picture.crop + grain).clip(0, 1), picture.overview)
+            return choose(draws.chance(0.4), recorded(draws, grainy), grainy), picture
 
         synthetic = draws.chance(shares.hazed).squeeze() | ~example.paired[0]
         chosen = jnp.where(draws.chance(shares.clear).squeeze(), 2, synthetic.astype(int))
         pairing = jax.lax.switch(chosen, [lambda: vary_real(draws, example), hazed, clear])
+        pairing = add_figure(draws, example._replace(input=pairing[0], target=pairing[1]))
         return example._replace(input=pairing[0], target=pairing[1])
 
     return batch.map_examples(one)
