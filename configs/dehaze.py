@@ -4,6 +4,7 @@
         --config.data.clean=clear_photos
 
 Most of what it learns comes from `data.clean`, any folders of clear photos, under synthetic haze.
+The encoder starts from ImageNet weights, which are downloaded: `pretrained.encoder=` does without.
 docs/models.md gives the data, command, running time and scores of the shipped weights. With no
 data it trains a short demo.
 """
@@ -18,13 +19,14 @@ def get_config() -> ConfigDict:
     config.task = "dehaze"
     config.model = {
         "name": "dehaze_regions",
-        "overview": 128,
-        "encoder": "swinv2_nano",
+        "overview": 112,
+        "encoder": "swin_tiny_early",
         "rcan_width": 32,
         "rcan_groups": 1,
         "rcan_blocks": 2,
         "fusion_width": 32,
     }
+    config.pretrained.encoder = "timm/swin_tiny_patch4_window7_224.ms_in1k"
     config.loss = {
         "smooth_l1": 0.0,
         "ms_ssim": 0.0,
@@ -41,8 +43,8 @@ def get_config() -> ConfigDict:
     config.synthesis = {"hazed": 0.05, "clear": 0.13, "smoke": 0.25}
     config.data.update(crop=64, zoom=0.5, rotations=True, align="rgb", clean_share=0.7)
     config.data.clean_screen = "clear"
-    config.optimiser.update(name="muon", rate=3e-3, final_rate=1e-5, warmup_steps=300)
+    config.optimiser.update(name="muon", rate=1.5e-3, final_rate=1e-5, warmup_steps=300)
     config.optimiser.update(weight_decay=0.1, clip=1.0)
     config.train.update(steps=8000, batch_size=8, average=0.998)
-    config.demo.update(kind="haze", steps=400)
+    config.demo.update(kind="haze", steps=300, pretrained=False)
     return config

@@ -67,7 +67,7 @@ class RegionalDehazer(TwoStreamModel):
     Where a region is clear, 1 / t - 1 is 0. A sky is as bright as the airlight, so stays put.
     """
 
-    encoder: str = "swinv2_nano"
+    encoder: str = "swin_tiny_early"
     rcan_width: int = 32
     rcan_groups: int = 1
     rcan_blocks: int = 2
@@ -139,7 +139,10 @@ class RegionalDehazer(TwoStreamModel):
             saturation=1 + 0.5 * amount * jnp.tanh(reading[..., 9:10]),
         )
 
-    def render(self, plan: VeilPlan, crop: Images, window: Window) -> Images:
+    def render_inside(self, plan: VeilPlan, tile: Images, window: Window) -> Images:
+        return self.render(plan, tile, window, self.trim)
+
+    def render(self, plan: VeilPlan, crop: Images, window: Window, trim: int = 0) -> Images:
         gain = pyramid.to_blocks(self._gain(plan, crop, window)[..., None], BLOCK)
         around = pyramid.neighbourhoods(self._airlight(plan, gain, window))
         airlight = jnp.matmul(around, pyramid.block_upsampling_matrix(BLOCK), precision="highest")
@@ -150,7 +153,9 @@ class RegionalDehazer(TwoStreamModel):
             jnp.tile(plan.balance, BLOCK**2),
         )
         amplified = 1 + gain.mean(axis=-1, keepdims=True)
-        blocks = self.fusion(blocks, amplified, plan.denoise, colourfulness=plan.saturation)
+        blocks = self.fusion(
+            blocks, amplified, plan.denoise, colourfulness=plan.saturation, trim=trim
+        )
         return pyramid.from_blocks(blocks, BLOCK)
 
     def tone_map(self, plan: VeilPlan, frames: Images) -> Images:

@@ -34,7 +34,6 @@ ENCODERS = {
     "swinv2_base": SwinSpec(2, 128, 4, (2, 2, 18, 2), 8),
     "swinv2_tiny": SwinSpec(2, 96, 3, (2, 2, 6, 2), 8),
     "swinv2_micro": SwinSpec(2, 16, 1, (2, 2, 2, 1), 4),
-    "swinv2_nano": SwinSpec(2, 32, 1, (1, 2, 1), 4),
     "swin_base": SwinSpec(1, 128, 4, (2, 2, 18, 2), 7),
     "swin_tiny": SwinSpec(1, 96, 3, (2, 2, 6, 2), 7),
     "swin_tiny_early": SwinSpec(1, 96, 3, (2, 2), 7),

@@ -95,7 +95,10 @@ class ToneLimpid(TwoStreamModel):
             log_gain=log_gain,
         )
 
-    def render(self, plan: TonePlan, crop: Images, window: Window) -> Images:
+    def render_inside(self, plan: TonePlan, tile: Images, window: Window) -> Images:
+        return self.render(plan, tile, window, self.trim)
+
+    def render(self, plan: TonePlan, crop: Images, window: Window, trim: int = 0) -> Images:
         level = value(crop)
         gain = pyramid.to_blocks(tones.gain_at(plan.tones, level, window)[..., None], BLOCK)
         original = pyramid.to_blocks(crop, BLOCK)
@@ -107,6 +110,7 @@ class ToneLimpid(TwoStreamModel):
             plan.denoise,
             grade=self._grade(plan, level, window),
             colourfulness=self._colourfulness(plan, level),
+            trim=trim,
         )
         return pyramid.from_blocks(blocks, BLOCK)
 

@@ -4,6 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+import skimage.data
 from pictures import error, hazy, noisy, scene
 from safetensors.numpy import save_file
 
@@ -12,13 +13,17 @@ from dehaze_jax import losses
 from dehaze_jax.decoder import pixel_shuffle
 from dehaze_jax.model import DirectDehazer
 from dehaze_jax.swin import ENCODERS, SwinEncoder
+from dehaze_jax.synthesis import fog_depth
 from restore_jax.cli.recipes import load_config
 from restore_jax.cli.train import make_task
 from restore_jax.errors import UserError
 from restore_jax.evaluation.fidelity import psnr
+from restore_jax.imaging.bilateral import whole_frame
 from restore_jax.inference.executor import Executor
 from restore_jax.inference.restorer import Restorer
 from restore_jax.models.weights import SHIPPED
+from restore_jax.training.batch import Batch, Views
+from restore_jax.training.draws import Draws
 from restore_jax.training.losses import Outcome, smooth_l1
 from restore_jax.training.pretrained import import_weights
 from restore_jax.training.vgg import Vgg16
@@ -134,6 +139,8 @@ def test_the_shipped_weights_clear_haze_and_leave_clear_photos_alone():
     for seed in range(3):
         clear, veiled = scene(200, 300, seed), hazy(200, 300, seed)
         assert psnr(dehaze_jax.dehaze(veiled), clear) > psnr(veiled, clear) + 3
+    for photo in (skimage.data.astronaut(), skimage.data.coffee()):
+        assert psnr(dehaze_jax.dehaze(photo), photo) > 28
     assert dehaze_jax.dehaze(hazy(1, 1)).shape == (1, 1, 3)
 
 
@@ -161,3 +168,36 @@ def test_real_clear_photos_are_left_alone(real_data):
 
     photo = read_rgb(real_data / "formats/exif-orientation-examples/Landscape_1.jpg")
     assert psnr(dehaze_jax.dehaze(photo), photo) > 28
+
+
+def test_far_haze_is_cleared_and_the_near_part_is_kept():
+    photo = skimage.data.astronaut()
+    veiled = photo.copy()
+    veiled[:200] = 0.4 * photo[:200] + 0.6 * 205
+    result = dehaze_jax.dehaze(veiled)
+    assert psnr(result[:200], photo[:200]) > psnr(veiled[:200], photo[:200]) + 3
+    assert psnr(result[256:], photo[256:]) > 26
+
+
+def test_a_near_dark_object_does_not_switch_the_dehazer_off():
+    veiled = (0.35 * skimage.data.coffee() + 130).astype(np.uint8)
+    crossed = veiled.copy()
+    crossed[200:, 520:570] = 15
+    alone, beside = (dehaze_jax.dehaze(image)[:, :480] for image in (veiled, crossed))
+    assert alone.std() > 1.5 * veiled[:, :480].std()
+    assert beside.std() > 0.85 * alone.std()
+
+
+def test_synthetic_fog_hides_the_sky_and_spares_the_foreground():
+    def views(function):
+        return Views(function(32), function(32))
+
+    picture = views(lambda n: jnp.asarray(scene(n, n)[None] / 255, jnp.float32))
+    rows = jnp.linspace(0, 1, 32)[None, :, None, None].repeat(32, axis=2)
+    layers = views(lambda _: jnp.concatenate([rows * (rows > 0.2), rows <= 0.2, 0 * rows], -1))
+    example = Batch(picture, picture, whole_frame(1), None, None)
+    keys = jax.random.split(jax.random.key(0), 64)
+    crop, overview = jax.jit(jax.vmap(lambda k: fog_depth(Draws(k), example, layers)))(keys)
+    assert error(crop, overview).max() < 1e-4
+    sky, far, near = np.median(np.exp(-crop)[:, 0, [2, 9, 31]], axis=(0, 2, 3))
+    assert sky < 0.01 < far < 0.5 < 0.8 < near

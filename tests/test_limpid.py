@@ -1,24 +1,28 @@
+import io
 from types import SimpleNamespace
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+import skimage.data
 from pictures import dark, error, noisy, scene
 from PIL import Image
 
 import limpid_jax
+from input_pipeline.layouts import read_splits
 from limpid_jax import losses
 from limpid_jax.camera import underexpose
 from limpid_jax.fusion import PyramidFusion
 from restore_jax.cli.recipes import load_config
 from restore_jax.cli.train import make_task
 from restore_jax.evaluation.fidelity import psnr
-from restore_jax.imaging import bilateral, pyramid
+from restore_jax.imaging import bilateral, jpeg, pyramid
 from restore_jax.photos.reading import read_rgb
 from restore_jax.training.batch import Views
 from restore_jax.training.draws import Draws
 from restore_jax.training.losses import Outcome
+from restore_jax.training.validation import validate
 
 
 def count(tree):
@@ -33,7 +37,7 @@ def test_parameter_counts():
     paper = shapes("limpid_paper")["model"]
     assert count(paper["curve_network"]) == 91_032
     assert count(paper) == 91_032 + 5
-    assert count(limpid_jax.load().params) == count(shapes("limpid")) <= 150_000
+    assert count(limpid_jax.load().params) == count(shapes("limpid")) <= 400_000
 
 
 def test_table_3_switches_remove_their_parts():
@@ -135,5 +139,21 @@ def test_tones_do_not_depend_on_resolution():
 def test_an_almost_black_real_frame_comes_out_visible(real_data):
     low, high = (read_rgb(real_data / "sid_srgb" / side / "00001.png") for side in ("low", "high"))
     result = limpid_jax.enhance(low)
-    assert psnr(result, high) > psnr(low, high) + 4
-    assert result.mean() > 0.3 * high.mean()
+    assert psnr(result, high) > psnr(low, high) + 5
+    assert result.mean() > 0.5 * high.mean()
+
+
+def test_synthetic_jpeg_leaves_the_coloured_contours_of_a_real_one():
+    dim = noisy(skimage.data.astronaut()[:256, :256] / 16, 0.5)
+    file = io.BytesIO()
+    Image.fromarray(dim).save(file, "JPEG", quality=90)
+    real = np.asarray(Image.open(file), float)
+    ours = 255 * np.asarray(jpeg.compress(jnp.asarray(dim[None] / 255), jnp.array(0.2))[0])
+    assert error(ours, real).mean() < 0.8 * error(dim, real).mean()
+    assert error(ours, dim).mean() == pytest.approx(error(real, dim).mean(), rel=0.15)
+
+
+def test_the_shipped_weights_score_on_real_pairs(real_data):
+    for weights, name, least in [("limpid", "lol", 21.2), ("limpid_lol", "lol", 22.0)]:
+        pairs = read_splits(real_data / name).test
+        assert validate(limpid_jax.load(weights), pairs).scores["psnr"] > least

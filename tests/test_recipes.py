@@ -18,7 +18,9 @@ RECIPES = {
     "limpid": SMALL_LIMPID | {"model.fusion_width": 8},
     "limpid_lol": SMALL_LIMPID | {"model.fusion_width": 8},
     "limpid_paper": SMALL_LIMPID,
-    "dehaze": NARROW | {"model.overview": 32, "model.fusion_width": 8, "data.crop": 32},
+    "dehaze": NARROW
+    | {"pretrained.encoder": ""}
+    | {"model.overview": 32, "model.fusion_width": 8, "data.crop": 32},
     "dehaze_paper": NARROW
     | {"model.encoder": "swinv2_micro", "pretrained.encoder": "", "discriminator.width": 4}
     | {"data.crop": 192},

@@ -66,6 +66,15 @@ def test_a_clip_comes_back_whole(limpid, tmp_path, suffix, options):
     assert error(upright_out, limpid_jax.enhance(upright_in)).mean() < 7
 
 
+def test_a_clip_takes_the_controls(limpid, tmp_path):
+    source, levels = write_clip(tmp_path / "a.mp4"), []
+    for stops in (0, -1):
+        output = tmp_path / f"{stops}.mp4"
+        assert limpid("enhance", source, f"--output={output}", f"--exposure={stops}")[0] == 0
+        levels.append(frames(output)[-1].to_ndarray(format="rgb24").mean())
+    assert levels[1] / levels[0] == pytest.approx(0.5 ** (1 / 2.2), abs=0.04)
+
+
 def test_bad_clips_are_refused_and_leave_nothing(limpid, tmp_path):
     hdr = write_clip(tmp_path / "hdr.mp4", transfer=18)
     assert "hdr.mp4: HDR" in limpid("enhance", hdr)[1]

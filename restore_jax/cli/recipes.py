@@ -98,6 +98,8 @@ def settled(config: ConfigDict) -> ConfigDict:
     loaded = config.demo.get("replaces", {}) if is_demo(config) else {}
     if config.train.steps == loaded.get("steps"):
         config.train.steps = config.demo.steps
+    if loaded and not config.demo.get("pretrained", True):
+        config.pretrained.encoder = ""
     if config.train.validate_every == loaded.get("validate_every"):
         config.train.validate_every = max(1, config.train.steps // 4)
     return config

@@ -45,6 +45,11 @@ def repeat_pixels(image: Features, factor: int) -> Features:
     return image.repeat(factor, axis=1).repeat(factor, axis=2)
 
 
+def trimmed(image: Features, margin: int) -> Features:
+    """Without `margin` pixels on each side."""
+    return image[:, margin : image.shape[1] - margin, margin : image.shape[2] - margin]
+
+
 def to_blocks(image: Features, size: int) -> Features:
     """Moves each square of pixels into channels, ordered by row, column, then channel.
 

@@ -14,7 +14,6 @@ from restore_jax.imaging.types import Features, Images, PerFrame
 STRIDE, HALO = 16, 32
 _PIXELS = BLOCK**2
 _TO_GREY = np.kron(np.eye(_PIXELS), np.array(LUMA)[:, None]).astype(np.float32)
-_NEAR_GREY = np.kron(np.eye(9), np.outer(LUMA, np.ones(3))).astype(np.float32)
 _FROM_GREY = np.kron(np.eye(_PIXELS), np.ones((1, 3))).astype(np.float32)
 
 
@@ -57,7 +56,8 @@ class WideFusion(nn.Module):
         denoise: PerFrame,
         *,
         grade: Images | None = None,
-        colourfulness: Features | float = 1.0,
+        colourfulness: Features,
+        trim: int = 0,
     ) -> Features:
         """Takes and returns a crop in block layout.
 
@@ -66,6 +66,7 @@ class WideFusion(nn.Module):
             denoise: as in a plan.
             grade: for each block, as `graded` takes it.
             colourfulness: the share of its colour that each block may keep.
+            trim: the pixels to leave off each side of the result.
         """
         amount, suspicion = split_denoise(denoise)
         to_mean = pyramid.block_mean_matrix(BLOCK)
@@ -83,6 +84,15 @@ class WideFusion(nn.Module):
         x = self._dense("cues", jnp.concatenate(cues, axis=-1), self.width)
         x = nn.relu(blocks @ kernel * (1 / suspicion) + x)
         narrow = self._dense("narrow", x, self.width // 2) + self._context(x)
+        pixel_greys = _exactly(blocks, _TO_GREY)
+
+        # From here on, only two blocks of the halo matter.
+        early = max(trim // BLOCK - 2, 0)
+        colourfulness = jnp.broadcast_to(colourfulness, gain.shape)
+        x, narrow, blocks, pixel_greys, quarter, middle, base, colourfulness = (
+            pyramid.trimmed(maps, early)
+            for maps in (x, narrow, blocks, pixel_greys, quarter, middle, base, colourfulness)
+        )
         x += nn.relu(nn.Conv(self.width, (3, 3), dtype=self.dtype, name="conv4")(narrow))
 
         weights = 1 + amount * jnp.tanh(nn.Dense(7, kernel_init=nn.zeros, name="weights")(x))
@@ -90,21 +100,22 @@ class WideFusion(nn.Module):
         fused = _weigh(quarter - middle, *coarse[:2]) + _weigh(middle - base, *coarse[2:])
         fused += _weigh(base, 1.0, base_colour)
         if grade is not None:
+            grade = pyramid.trimmed(grade, early)
             fused = graded(fused, grade)
             fine_colour *= 1 + grade[..., :1]
         fused = _weigh(fused, 1.0, colourfulness)
         fine_colour *= colourfulness
 
         # Up(fused) + W_L (blocks - Up(quarter)) + correction, with one matmul at full resolution.
-        near, extra = pyramid.neighbourhoods(quarter), fine_grey - fine_colour
-        coarse_grey = _exactly(near, _NEAR_GREY)
-        near = pyramid.neighbourhoods(fused) - fine_colour * near - extra * coarse_grey
+        upsampling = pyramid.block_upsampling_matrix(BLOCK)
+        grey = pyramid.neighbourhoods(luma(quarter)[..., None])
+        grey = pixel_greys - _exactly(grey, upsampling[::3, ::3])
         correction = self.param("correction", nn.zeros, (self.width, _PIXELS)) / 8
-        grey = extra * _exactly(blocks, _TO_GREY)
-        grey += amount * suspicion * (x @ correction)
-        synthesis = np.concatenate([pyramid.block_upsampling_matrix(BLOCK), _FROM_GREY])
+        grey = (fine_grey - fine_colour) * grey + amount * suspicion * (x @ correction)
+        near = pyramid.neighbourhoods(fused) - fine_colour * pyramid.neighbourhoods(quarter)
+        synthesis = np.concatenate([upsampling, _FROM_GREY])
         smooth = _exactly(jnp.concatenate([near, grey], axis=-1), synthesis)
-        return add_detail(smooth, blocks, fine_colour)
+        return pyramid.trimmed(add_detail(smooth, blocks, fine_colour), trim // BLOCK - early)
 
     def _context(self, x: Features) -> Features:
         """Down to a sixteenth and back, with one convolution there."""

@@ -18,10 +18,11 @@ from restore_jax.machine import cores
 from restore_jax.models.interface import TwoStreamModel
 
 RenderTiles = Callable[[np.ndarray, np.ndarray], np.ndarray]
-"""Takes a batch of tiles with their halos and windows, and returns the same pixels restored."""
+"""Takes a batch of tiles with their halos and windows, and restores them, less the model's `trim`."""
 
 Corner = tuple[int, int]
 
+_CPU_TILES = ((208, 304), (272, 480), (384, 368))
 _MEMORY = 2.5e9
 """The most scratch memory that one call of a model should take."""
 
@@ -70,7 +71,7 @@ class Executor:
             shapes, batch = [(scale * h, scale * w) for h, w in _CPU_TILES], 1
         else:
             shapes, batch = [(544, 960)], max(1, min(4, room // 2**20))
-        step = math.lcm(model.stride, 4)
+        step = model.step
         rounded = tuple((math.ceil(h / step) * step, math.ceil(w / step) * step) for h, w in shapes)
         return cls(model, rounded, batch, room * model.sees_past_halo)
 
@@ -87,9 +88,9 @@ class Executor:
     def __call__(self, image: Pixels, render: RenderTiles) -> Pixels:
         """Restores one RGB image."""
         if self.takes_whole(image):
-            tile, window, inside = self.model.as_one_tile(image[None])
-            return np.array(render(tile, window)[inside][0])
-        halo = math.ceil(self.model.halo / self.model.stride) * self.model.stride
+            restored_whole = render(*self.model.as_one_tile(image[None]))
+            return np.array(restored_whole[0, : image.shape[0], : image.shape[1]])
+        halo = math.ceil(self.model.halo / self.model.step) * self.model.step
         height, width = shape = min(self.shapes, key=lambda shape: _work(image, shape, halo))
         corners = list(
             itertools.product(range(0, image.shape[0], height), range(0, image.shape[1], width))
@@ -109,13 +110,10 @@ class Executor:
         def paste(group: list[Corner]) -> None:
             for (top, left), tile in restored(group):
                 place = result[top : top + height, left : left + width]
-                place[:] = tile[halo : halo + place.shape[0], halo : halo + place.shape[1]]
+                place[:] = tile[: place.shape[0], : place.shape[1]]
 
         list((map if self.fills_memory else _pool().map)(paste, groups))
         return result
-
-
-_CPU_TILES = ((208, 304), (272, 480), (384, 368))
 
 
 def _work(image: Pixels, shape: tuple[int, int], halo: int) -> int:

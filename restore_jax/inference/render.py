@@ -16,7 +16,7 @@ from restore_jax.imaging.colour import (
     value,
 )
 from restore_jax.imaging.fusion import BLOCK
-from restore_jax.imaging.pyramid import from_blocks, to_blocks
+from restore_jax.imaging.pyramid import from_blocks, to_blocks, trimmed
 from restore_jax.imaging.types import Features, Plane, Tree, Window
 from restore_jax.inference.controls import Controls
 from restore_jax.models.interface import Plan, TwoStreamModel
@@ -57,7 +57,7 @@ def render_blocks(
     window: Window,
     level: float | None = None,
 ) -> Array:
-    """Restores a batch of tiles of any depth, and returns them at that depth in block layout.
+    """Restores a batch of tiles of any depth, and returns their insides in block layout.
 
     Loops over three channels run ten times slower than over blocks. XLA cancels the changes of
     layout between here and the model, and the last one is cheapest on the host.
@@ -71,13 +71,13 @@ def render_blocks(
     if controls is not None:
         automatic = jnp.isnan(controls.denoise)
         plan = plan.replace(denoise=jnp.where(automatic, plan.denoise, controls.denoise))
-    restored: Any = model.apply({"params": params}, plan, crop, window, method="render")
+    restored: Any = model.apply({"params": params}, plan, crop, window, method="render_inside")
     after = to_blocks(restored, BLOCK)
     if controls is None:
         return from_float(after, pixels.dtype)
 
     def controlled(after: Features) -> Array:
-        before = to_float(to_blocks(pixels, BLOCK))
+        before = to_float(to_blocks(trimmed(pixels, model.trim), BLOCK))
         after = before + jnp.minimum(controls.strength, 1) * (after.clip(0, 1) - before)
         adjusts = jnp.any(jnp.array(controls[1:4]) != 0) | (controls.strength > 1)
         after = jax.lax.cond(adjusts, _adjusted, lambda _, x, __: x, before, after, controls)
@@ -90,6 +90,6 @@ def render_blocks(
 def render_frames(model: TwoStreamModel, params: Tree, frames: Array) -> Array:
     """Plans and renders whole frames in one piece, for tracing: `Restorer.apply` and exports."""
     plan: Any = model.apply({"params": params}, frames, method="plan_whole")
-    tile, window, inside = model.as_one_tile(frames)
+    tile, window = model.as_one_tile(frames)
     blocks = render_blocks(model, params, plan, None, tile, jnp.asarray(window))
-    return from_blocks(blocks, BLOCK)[inside]
+    return from_blocks(blocks, BLOCK)[:, : frames.shape[1], : frames.shape[2]]

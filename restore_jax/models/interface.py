@@ -1,5 +1,6 @@
 """What a model must offer to be trained, run at any size and exported."""
 
+import math
 from typing import Any, ClassVar
 
 import flax.linen as nn
@@ -11,7 +12,9 @@ from jaxtyping import Array, Float
 
 from restore_jax.imaging.bilateral import whole_frame
 from restore_jax.imaging.colour import AnyArray
+from restore_jax.imaging.fusion import BLOCK
 from restore_jax.imaging.overview import overview
+from restore_jax.imaging.pyramid import trimmed
 from restore_jax.imaging.types import Images, PerFrame, Window
 
 _OVERSHOOT = 0.125
@@ -73,6 +76,16 @@ class TwoStreamModel(nn.Module, kw_only=True):
         """Whether `render` heeds the plan's `denoise`."""
         return False
 
+    @property
+    def step(self) -> int:
+        """What tiles' sides divide by: the stride, and the block in which pixels are moved."""
+        return math.lcm(self.stride, BLOCK)
+
+    @property
+    def trim(self) -> int:
+        """The halo in whole steps, which `render_inside` leaves off."""
+        return 0 if self.sees_past_halo else math.ceil(self.halo / self.step) * self.step
+
     @nn.nowrap
     def survey(self, image: AnyArray) -> AnyArray:
         """What `plan` needs of one image."""
@@ -85,6 +98,10 @@ class TwoStreamModel(nn.Module, kw_only=True):
     def render(self, plan: Any, crop: Images, window: Window) -> Images:
         """The full-resolution stream. The result is not clipped."""
         raise NotImplementedError
+
+    def render_inside(self, plan: Any, tile: Images, window: Window) -> Images:
+        """`render` less the halo. A model can save the work that only the halo needs."""
+        return trimmed(self.render(plan, tile, window), self.trim)
 
     @nn.nowrap
     def is_idle(self, plan: Plan) -> bool:
@@ -109,18 +126,17 @@ class TwoStreamModel(nn.Module, kw_only=True):
         return plan, self.render(plan.replace(denoise=jnp.ones_like(plan.need)), crop, window)
 
     @nn.nowrap
-    def as_one_tile(self, images: AnyArray) -> tuple[AnyArray, Float[np.ndarray, "n 4"], Any]:
-        """Whole frames padded as `render` needs, their windows, and the index that unpads them."""
-        batch, height, width, _ = images.shape
-        halo = 0 if self.sees_past_halo else self.halo
-        pads: Any = [(halo, halo + -side % self.stride) for side in (height, width)]
+    def as_one_tile(self, images: AnyArray) -> tuple[AnyArray, Float[np.ndarray, "batch 4"]]:
+        """Whole frames with the halo and padding that `render` needs, and their windows."""
+        (batch, height, width, _), halo = images.shape, self.trim
+        pads: Any = [(halo, halo + -side % self.step) for side in (height, width)]
         pad: Any = np.pad if isinstance(images, np.ndarray) else jnp.pad
         padded: Any = pad(images, [(0, 0), *pads, (0, 0)], mode="symmetric")
         window = np.array([-halo, -halo, *padded.shape[1:3]]) / [height, width, height, width]
-        inside = np.s_[:, halo : halo + height, halo : halo + width]
-        return padded, np.tile(window.astype(np.float32), (batch, 1)), inside
+        return padded, np.tile(window.astype(np.float32), (batch, 1))
 
     def __call__(self, images: Images) -> Images:
         """Both streams on whole frames of any size, which is what initialising runs."""
-        tile, window, inside = self.as_one_tile(images)
-        return self.render(self.plan_whole(images), tile, jnp.asarray(window))[inside].clip(0, 1)
+        tile, window = self.as_one_tile(images)
+        restored = self.render_inside(self.plan_whole(images), tile, jnp.asarray(window))
+        return restored[:, : images.shape[1], : images.shape[2]].clip(0, 1)

@@ -1,0 +1,64 @@
+"""What the recommended LIMPID guarantees, whatever its weights."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from pictures import dark, error, noisy
+
+import limpid_jax
+from limpid_jax import tones
+from restore_jax.imaging.bilateral import whole_frame
+
+RAMP = np.linspace(0, 1, 256, dtype=np.float32)
+
+
+def curve(log_gains, highlights):
+    """A ramp through a grid that is the same everywhere."""
+    grid = jnp.broadcast_to(jnp.reshape(log_gains, (1, 1, 1, -1, 1)), (1, 4, 1, tones.DEPTH, 4))
+    slopes = tones.slopes(grid, jnp.full((1, 1), highlights))
+    return np.asarray(RAMP * tones.gain_at(slopes, RAMP[None, None], whole_frame(1))[0, 0])
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_any_wishes_give_a_rising_curve_from_black_to_white(seed):
+    wishes = np.random.default_rng(seed).normal(1, 3, tones.DEPTH)
+    for highlights in (0.0, 0.5, 1.0):
+        result = curve(wishes, highlights)
+        assert result[[0, -1]] == pytest.approx([0, 1], abs=1e-5)
+        assert np.diff(result).min() > 0.1 / 255
+    assert result[3] < 20 / 255
+
+
+def test_the_curve_is_the_polyline_through_the_wished_levels():
+    levels = tones.LEVELS
+    assert error(curve(np.zeros(8), 1.0), RAMP).max() < 1e-5
+    expected = np.interp(RAMP, levels, 3 * levels / (1 + 2 * levels))
+    assert error(curve(np.full(8, np.log(3)), 0.0), expected).max() < 1e-5
+    assert error(tones.depth_of(levels[1:-1]), (np.arange(8) + 0.5) / 8).max() < 1e-5
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_with_any_weights_a_sky_keeps_its_hue_and_black_stays_black(seed):
+    model, random = limpid_jax.load(), np.random.default_rng(seed)
+    model.params = jax.tree.map(lambda x: x + random.normal(0, 0.03, x.shape), model.params)
+    photo = dark(240, 320)
+    photo[:100], photo[100:, :120] = (110, 150, 220), (2, 0, 1)
+    result = model.render(model.plan(photo).replace(denoise=np.zeros((1, 1), "f4")), photo)
+    red, green, blue = result[:60].mean(axis=(0, 1))
+    assert (green - red) / (blue - red) == pytest.approx(40 / 110, abs=0.03)
+    assert result[140:, :80].max() < 20
+    assert np.ptp(result[140:, :80], axis=-1).max() <= 6
+
+
+def test_a_backlit_subject_is_lifted_and_its_sky_is_kept():
+    photo = np.empty((300, 400, 3), np.uint8)
+    photo[:] = noisy(np.linspace([150, 190, 240], [225, 230, 240], 300)[:, None], 1)
+    subject = np.zeros((300, 400), bool)
+    subject[210:], subject[90:, 130:280] = True, True
+    photo[subject] = (2 * dark(300, 400))[subject]
+    result = limpid_jax.enhance(photo)
+    assert result[subject].mean() > 2 * photo[subject].mean()
+    assert error(result, photo)[~subject].mean() < 15
+    beside, far = result[100:200, 124:128].mean(), result[100:200, 20:60].mean()
+    assert abs(beside - far) < 8
