@@ -9,6 +9,7 @@ from ml_collections import ConfigDict
 
 from restore_jax.imaging import bilateral, jpeg
 from restore_jax.imaging.colour import luma, power, ramp
+from restore_jax.imaging.pyramid import upsample
 from restore_jax.imaging.types import Images
 from restore_jax.training.batch import Batch, Views, choose
 from restore_jax.training.draws import Draws
@@ -17,9 +18,9 @@ from restore_jax.training.recolour import recolour
 Pairing = tuple[Views, Views]
 """An input and its target."""
 
-_KEPT = 0.1
+_KEPT = 0.05
 """The share of fog's optical depth that a target keeps, so that distance still looks distant."""
-_MOST_GAIN = {"fog": 4.5, "smoke": 14.0}
+_MOST_GAIN = {"fog": 4.5, "smoke": 18.0}
 """A target also keeps whatever it would take more than this gain to remove."""
 
 
@@ -53,14 +54,15 @@ def _cloud(draws: Draws, example: Batch, *, roughness: Array | float) -> Views:
 
 def _light(draws: Draws, example: Batch, smoke: Array) -> Light:
     """Grey, blue or sandy daylight, or lamplight of any colour, uneven across the frame."""
-    blueness = draws.uniform(-0.04, 0.06) + smoke * draws.uniform(0, 0.12)
+    blueness = draws.uniform(-0.04, 0.06) + smoke * draws.uniform(0, 0.04)
     grey = luma(example.target.overview).mean()
     night = (grey < 0.2) | (draws.chance(0.13) & ~smoke)
-    daylight = jnp.maximum(draws.uniform(0.45, 1.0), grey * 0.9).clip(0, 0.98)
+    daylight = jnp.maximum(draws.uniform(0.45, 1.0) + 0.12 * smoke, grey * 0.9).clip(0, 0.98)
     lamplight = draws.uniform(0.15, 0.5) * draws.log_uniform(0.85, 1.15, 3)
     blueness += night * draws.uniform(-0.6, 0.5)
     airlight = jnp.where(night, lamplight, daylight * draws.uniform(0.98, 1.02, 3))
     airlight *= 1 + blueness * jnp.array([[[[-1.0, 0.0, 1.0]]]])
+    airlight *= 1 - smoke * draws.uniform(-0.05, 0.2).clip(0, 1) * jnp.array([[[[1.0, 1.0, 0.0]]]])
 
     glare = jnp.where(night, draws.uniform(0.15, 0.6), draws.uniform(0, 0.12))
     glare += draws.uniform(-0.015, 0.015, 3) * (1 + 6 * night)
@@ -108,10 +110,10 @@ def fog_depth(draws: Draws, example: Batch, layers: Views) -> Views:
 
 def smoke_depth(draws: Draws, example: Batch) -> Views:
     """Billows of widely varying density, with clear gaps between them."""
-    density, patchiness = draws.log_uniform(0.7, 2.2), draws.uniform(0.3, 1.0)
+    density, patchiness = draws.log_uniform(0.9, 2.4), draws.uniform(0.25, 0.9)
     gaps = draws.uniform(0, 0.4)
     cloud = _cloud(draws, example, roughness=draws.uniform(0.35, 0.65))
-    return cloud.map(lambda field: density * (jnp.exp(patchiness * field) - gaps).clip(0, 3.2))
+    return cloud.map(lambda field: density * (jnp.exp(patchiness * field) - gaps).clip(0, 2.9))
 
 
 def overcast(draws: Draws, scene: Views, layers: Views) -> Views:
@@ -177,8 +179,10 @@ def recorded(draws: Draws, picture: Views) -> Views:
     """With a little noise, and often as a JPEG."""
     noise = draws.noise(picture.crop.shape)
     sigma = jnp.where(draws.chance(0.15), draws.uniform(0.008, 0.03), draws.log_uniform(5e-4, 8e-3))
+    blotches = upsample(upsample(noise[:, ::4, ::4]))
+    noise += draws.uniform(-1, 2).clip(0, 2) * (blotches - luma(blotches)[..., None])
     crop = (picture.crop + sigma * (noise + luma(noise)[..., None]) / 1.5).clip(0, 1)
-    crop = jnp.where(draws.chance(0.75), jpeg.compress(crop, draws.uniform(0.08, 0.6)), crop)
+    crop = jnp.where(draws.chance(0.75), jpeg.compress(crop, draws.log_uniform(0.1, 1.0)), crop)
     return Views(jnp.round(crop * 255) / 255, picture.overview)
 
 

@@ -18,7 +18,7 @@ from restore_jax.machine import cores
 from restore_jax.models.interface import TwoStreamModel
 
 RenderTiles = Callable[[np.ndarray, np.ndarray], np.ndarray]
-"""Takes a batch of tiles with their halos and windows, and restores them, less the model's `trim`."""
+"""Takes a batch of tiles with their halos and windows, and restores them less the model's trim."""
 
 Corner = tuple[int, int]
 
