@@ -92,7 +92,7 @@ class RegionalDehazer(TwoStreamModel):
         self.pixels = nn.Dense(16)
         self.density = nn.Dense(1, kernel_init=small)
         self.glow = nn.Dense(5, kernel_init=small)
-        self.fusion = wide_fusion.WideFusion(self.dtype, self.fusion_width)
+        self.fusion = wide_fusion.WideFusion(self.dtype, self.fusion_width, keeps_level=False)
 
     def plan(self, survey: Images, depth_scales: Array | None = None) -> VeilPlan:
         half, mean = pyramid.average_pool(survey, 2), own_mean(survey)

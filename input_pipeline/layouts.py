@@ -77,18 +77,20 @@ def read_splits(root: Path, layout: str = "auto", *, hold_out: bool = True) -> S
     folders = [subfolder(root, names) for names in _SPLIT_FOLDERS]
     if any(folders):
         splits = Splits(*(pair_within(folder) if folder else [] for folder in folders))
-        return _hold_out_lol_scenes(splits) if layout == "lol" and hold_out else splits
+        return _lol_splits(splits, hold_out) if layout == "lol" else splits
     if layout in _HAZE_SETS:
         return _split_by_number(pair_within(root), _HAZE_SETS[layout])
     return Splits(pair_within(root), [], [])
 
 
-def _hold_out_lol_scenes(splits: Splits) -> Splits:
+def _lol_splits(splits: Splits, hold_out: bool) -> Splits:
     names = set(_LOL_VALIDATION.split())
     held = [pair for pair in splits.train if Path(pair.name).stem in names]
     if len(held) < len(names):  # A part of the set is split by scene, like any other data.
         return splits
-    return Splits([pair for pair in splits.train if pair not in held], held, splits.test)
+    rest = [pair for pair in splits.train if pair not in held]
+    # The order is the same either way, and with it the data's fingerprint.
+    return Splits(rest, held, splits.test) if hold_out else Splits(rest + held, [], splits.test)
 
 
 def _split_by_number(pairs: list[Pair], numbered: _Numbered) -> Splits:

@@ -47,7 +47,7 @@ class ToneLimpid(TwoStreamModel):
         fusion_width: the denoiser's features for each 4x4 block.
     """
 
-    width: int = 64
+    width: int = 48
     blocks: int = 2
     fusion_width: int = 32
 
@@ -62,7 +62,7 @@ class ToneLimpid(TwoStreamModel):
         self.meter = nn.Sequential(
             [nn.Dense(128), nn.relu, nn.Dense(2 + tones.DEPTH, kernel_init=nn.zeros)]
         )
-        self.fusion = wide_fusion.WideFusion(self.dtype, self.fusion_width)
+        self.fusion = wide_fusion.WideFusion(self.dtype, self.fusion_width, keeps_level=True)
 
     def plan(self, survey: Images) -> TonePlan:
         metered, level = curves.metered_log_gain(survey), value(survey)
@@ -76,7 +76,8 @@ class ToneLimpid(TwoStreamModel):
         reading = self.meter(jnp.concatenate(cues, axis=-1))
 
         need = 2 * reading[:, :1] + 2 * metered
-        amount = amount_of(need)
+        # Decisive, since the maps already hedge: half of half a correction helps nobody.
+        amount = amount_of(2.5 * need + 1.2)
         log_gain = amount * (metered + reading[:, 1:2])
         maps *= amount[:, None, None]
         fine = pyramid.repeat_pixels(maps, 2)

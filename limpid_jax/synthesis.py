@@ -103,17 +103,25 @@ def backlight(draws: Draws, scene: Views, layers: Views) -> Pairing:
     return photograph(draws, target.map(darken, share), noise=(5e-4, 6e-3)), target
 
 
-def floodlight(draws: Draws, scene: Views, layers: Views) -> Views:
-    """Turns day to night: lamplight on the nearer things, and a black sky behind them."""
-    nearest, lamp = draws.uniform(-0.3, 1.2), _illuminant(draws)
-    dusk = draws.log_uniform(0.004, 0.1)
+def floodlight(draws: Draws, scene: Views, example: Batch) -> Views:
+    """Turns day to night: lamplight on the nearer things or on one spot, and all else dark."""
+    nearest, lamp = draws.uniform(-0.3, 0.8), _illuminant(draws)
+    dusk = draws.log_uniform(0.004, 0.08)
+    layers = example.scene_layers()
+    everywhere = draws.chance(0.5) & (layers.overview[..., 1].mean() > 0.1)
+    row, column = draws.uniform(0.35, 0.75), draws.uniform(0.2, 0.8)
+    tall, wide = draws.log_uniform(0.06, 0.3), draws.log_uniform(0.02, 0.4)
+    beam = example.paint(
+        lambda y, x: ramp(-(((y - row) / tall) ** 2) - ((x - column) / wide) ** 2, -1.2, -0.6)
+    )
 
-    def relight(image: Images, layers: Images) -> Images:
+    def relight(image: Images, layers: Images, beam: Images) -> Images:
         near, sky, subject = jnp.split(layers, 3, axis=-1)
         lit = jnp.maximum(ramp(near, nearest, nearest + 0.15) * ramp(-sky, -0.7, 0), subject)
-        return image * (lit * lamp + (1 - lit) * dusk)
+        lit = jnp.where(everywhere, lit, beam)
+        return image * (1 - lit) * dusk + lit * lamp * expose(image, 2.0 - everywhere[0, 0])
 
-    return scene.map(relight, layers)
+    return scene.map(relight, layers, beam)
 
 
 def vary_real(draws: Draws, example: Batch, share: float) -> Pairing:
@@ -143,18 +151,18 @@ def diversify(batch: Batch, shares: ConfigDict) -> Batch:
     def one(key: PRNGKeyArray, example: Batch) -> Batch:
         draws, layers = Draws(key, 256), example.scene_layers()
 
-        def scene() -> Views:
+        def scene(nights: float) -> Views:
             varied = recolour(draws, example.target, gammas=(0.8, 1.2), saturations=(0.75, 1.4))
             picture = choose(draws.chance(0.4), varied, example.target)
-            night = draws.chance(shares.get("night", 0)) & (layers.overview[..., 1].mean() > 0.1)
-            return choose(night, floodlight(draws, picture, layers), picture)
+            night = draws.chance(nights * shares.get("night", 0)) & ~example.paired[0]
+            return choose(night, floodlight(draws, picture, example), picture)
 
         def real() -> Pairing:
             return vary_real(draws, example, shares.get("varied", 0))
 
         def dark() -> Pairing:
             tint = jnp.where(draws.chance(0.15), _illuminant(draws), 1.0)
-            target = fairly_exposed(scene().map(lambda image: image * tint))
+            target = fairly_exposed(scene(0.3).map(lambda image: image * tint))
             return underexpose(draws, target), target
 
         def well_lit() -> Pairing:
@@ -162,7 +170,7 @@ def diversify(batch: Batch, shares: ConfigDict) -> Batch:
             flat, is_blank, picture = (
                 draws.uniform(-0.4, 1.1).clip(0, 1),
                 draws.chance(0.05),
-                scene(),
+                scene(1),
             )
             blank = picture.map(lambda image: jnp.broadcast_to(flat, image.shape))
             picture = choose(is_blank, blank, picture)

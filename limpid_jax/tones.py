@@ -21,7 +21,7 @@ LEVELS = (np.expm1(_BEND * np.arange(DEPTH + 2) / (DEPTH + 1)) / np.expm1(_BEND)
 """Black, a level for each depth of the grid, and white: 0, 2.7, 6.8, 13, 23 ... 162, 255."""
 
 _LEAST_SLOPE = 0.18
-_CEILINGS = (16 / 255, 50 / 255, 110 / 255)
+_CEILINGS = (15 / 255, 46 / 255, 105 / 255)
 """How high the darkest levels may rise in a frame with bright parts."""
 
 

@@ -5,9 +5,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+import pyvips
 import skimage.data
 from pictures import dark, error, hazy
-from PIL import Image
+from PIL import Image, ImageCms
 
 import dehaze_jax
 import limpid_jax
@@ -149,3 +150,13 @@ os.wait()
 def test_importing_starts_nothing_and_a_forked_child_is_told_the_cure():
     done = subprocess.run([sys.executable, "-c", _FORK], capture_output=True, text=True, timeout=90)
     assert done.stdout.count("get_context('spawn')") == 2, done.stderr
+
+
+def test_a_pil_image_is_read_by_its_profile_unless_a_conversion_has_outdated_it():
+    tagged = Image.fromarray(IMAGE)
+    tagged.info["icc_profile"] = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    assert (np.asarray(enhance(tagged)) == enhance(IMAGE)).all()
+    for profile in (tagged.info["icc_profile"], bytes(pyvips.Image.profile_load("cmyk"))):
+        for image in (tagged.convert("L"), tagged.copy()):
+            image.info["icc_profile"] = profile
+            assert (np.asarray(enhance(image)) == enhance(np.asarray(image))).all()

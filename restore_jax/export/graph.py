@@ -13,6 +13,9 @@ from restore_jax.inference.restorer import Restorer
 
 Frame = UInt8[Array, "height width 3"]
 
+_MOST_SCRATCH = 1000
+"""Bytes for each pixel. An export runs a frame in one piece."""
+
 
 def _dense_on_two_rows(call: Callable[..., Any], args: Any, kwargs: Any, context: Any) -> Any:
     """LiteRT's converter fails on a dense layer over a 1x1 feature map, so give it two."""
@@ -24,7 +27,7 @@ def _dense_on_two_rows(call: Callable[..., Any], args: Any, kwargs: Any, context
 
 def frame_function(restorer: Restorer) -> Callable[[Frame], Frame]:
     """The whole model with its weights as constants."""
-    if restorer.executor.fills_memory:
+    if restorer.model.scratch_bytes > _MOST_SCRATCH:
         raise UserError("a model as heavy as the full-resolution dehazer cannot be exported")
     params = jax.device_get(restorer.params)
 

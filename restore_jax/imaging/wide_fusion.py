@@ -43,10 +43,15 @@ class WideFusion(nn.Module):
     The levels are the whole, a quarter, an eighth and a sixteenth of the resolution. Working at the
     last two, the network sees 64 pixels across at little cost. It weighs the grey and the colour of
     each band, and corrects fine grey detail, so it has no way to add a hue.
+
+    Attributes:
+        keeps_level: whether that correction must leave each block's mean alone. If it need not, the
+            network learns to lift black.
     """
 
     dtype: DTypeLike
     width: int
+    keeps_level: bool
 
     @nn.compact
     def __call__(
@@ -111,6 +116,7 @@ class WideFusion(nn.Module):
         grey = pyramid.neighbourhoods(luma(quarter)[..., None])
         grey = pixel_greys - _exactly(grey, upsampling[::3, ::3])
         correction = self.param("correction", nn.zeros, (self.width, _PIXELS)) / 8
+        correction -= self.keeps_level * correction.mean(axis=1, keepdims=True)
         grey = (fine_grey - fine_colour) * grey + amount * suspicion * (x @ correction)
         near = pyramid.neighbourhoods(fused) - fine_colour * pyramid.neighbourhoods(quarter)
         synthesis = np.concatenate([upsampling, _FROM_GREY])

@@ -45,7 +45,8 @@ class SteadyRestorer(Reader):
         self._controls, self._space, self._seconds = controls, space, 0.0
         self._margins = self._candidate = NO_MARGINS
         self._sightings = 0
-        self._last_frame = np.full((8, 8, 3), np.nan, np.float32)
+        self._shape: tuple[int, ...] = ()
+        self._last_frame = np.zeros((8, 8, 3), np.float32)
         self._plan: Plan | None = None
         self._coarse = np.zeros((8, 8, 3), np.float32)
         self._level, self._frames_since_cut = 0.0, 0
@@ -58,9 +59,9 @@ class SteadyRestorer(Reader):
     def framing(self, rgb: Pixels, alpha: Pixels | None) -> Framing:
         """Bars stay until the picture enters them, even while a dark scene hides their edges."""
         coarse = overview(rgb, 8)
-        is_cut, self._last_frame = not _change(self._last_frame, coarse) < _CUT, coarse
-        if not bars_remain(rgb, self._margins):
-            self._margins, is_cut = NO_MARGINS, True
+        is_cut, self._last_frame = _change(self._last_frame, coarse) >= _CUT, coarse
+        if rgb.shape != self._shape or not bars_remain(rgb, self._margins):
+            self._shape, self._margins, is_cut = rgb.shape, NO_MARGINS, True
         if self._margins == NO_MARGINS or is_cut:
             found = find_margins(rgb)
             self._sightings = self._sightings + 1 if found == self._candidate else 1
