@@ -17,7 +17,7 @@ def get_config() -> ConfigDict:
     config.model = {
         "name": "limpid_tones",
         "overview": 64,
-        "width": 48,
+        "width": 64,
         "blocks": 2,
         "fusion_width": 32,
     }
@@ -33,14 +33,14 @@ def get_config() -> ConfigDict:
     }
     config.synthesis = {
         "dark": 0.02,
-        "well_lit": 0.05,
+        "well_lit": 0.06,
         "lights": 0.02,
         "backlit": 0.2,
         "varied": 0.6,
-        "night": 0.2,
+        "night": 0.15,
     }
-    config.data.update(crop=64, zoom=0.5, rotations=True, clean_share=0.42, clean_screen="lit")
+    config.data.update(crop=64, zoom=0.35, clean_share=0.4, clean_screen="lit")
     config.optimiser.update(name="muon", rate=3e-3, final_rate=1e-5, warmup_steps=300)
-    config.optimiser.update(weight_decay=0.2, clip=1.0)
-    config.train.update(steps=16_000, batch_size=12, average=0.999, validate_every=2000)
+    config.optimiser.update(weight_decay=0.1, clip=1.0)
+    config.train.update(steps=26_000, batch_size=12, average=0.999, validate_every=6500)
     return config

@@ -15,6 +15,6 @@ def get_config() -> ConfigDict:
     config = load_config("limpid").unlock()
     config.synthesis.update(dict.fromkeys(config.synthesis, 0.0))
     config.loss.need = 0.02
-    config.data.update(validation_fraction=0.0, zoom=0.0, rotations=False)
-    config.train.steps = 16_000
+    config.data.update(validation_fraction=0.0, zoom=0.0)
+    config.train.steps = 14_000
     return config

@@ -47,7 +47,7 @@ class ToneLimpid(TwoStreamModel):
         fusion_width: the denoiser's features for each 4x4 block.
     """
 
-    width: int = 48
+    width: int = 64
     blocks: int = 2
     fusion_width: int = 32
 
@@ -77,7 +77,7 @@ class ToneLimpid(TwoStreamModel):
 
         need = 2 * reading[:, :1] + 2 * metered
         # Decisive, since the maps already hedge: half of half a correction helps nobody.
-        amount = amount_of(2.5 * need + 1.2)
+        amount = amount_of(2.5 * need + 0.8)
         log_gain = amount * (metered + reading[:, 1:2])
         maps *= amount[:, None, None]
         fine = pyramid.repeat_pixels(maps, 2)

@@ -8,7 +8,7 @@ from ml_collections import ConfigDict
 from limpid_jax.camera import photograph, underexpose
 from limpid_jax.curves import expose
 from restore_jax.imaging.colour import luma, power, ramp, value
-from restore_jax.imaging.types import Images
+from restore_jax.imaging.types import Images, PerFrame
 from restore_jax.training.batch import Batch, Views, choose
 from restore_jax.training.draws import Draws
 from restore_jax.training.recolour import recolour
@@ -68,10 +68,21 @@ def fairly_exposed(scene: Views) -> Views:
     backlit = ramp(dark * bright, 0.09, 0.125) * ramp(key[0, 0], 0.44, 0.5)
 
     def lift(image: Images) -> Images:
-        level = value(image)[..., None] + 1e-6
-        return image * expose(level, gain) / level * (1 + 2.8 * backlit * (1 - level) ** 7)
+        return _scaled(image, gain) * (1 + 2.8 * backlit * (1 - value(image)[..., None]) ** 7)
 
     return scene.map(lift)
+
+
+def brightly_exposed(scene: Views) -> Views:
+    """Takes a photo most of the way to mid-grey. A moody one's exposure could not be guessed."""
+    mean = luma(scene.overview).mean().reshape(1, 1) + 1e-3
+    gain = power(1.05 * (1 - mean) / mean, 0.7).clip(1, 3)
+    return scene.map(lambda image: _scaled(image, gain))
+
+
+def _scaled(image: Images, gain: PerFrame) -> Images:
+    level = value(image)[..., None] + 1e-6
+    return image * expose(level, gain) / level
 
 
 def backlight(draws: Draws, scene: Views, layers: Views) -> Pairing:
@@ -151,27 +162,23 @@ def diversify(batch: Batch, shares: ConfigDict) -> Batch:
     def one(key: PRNGKeyArray, example: Batch) -> Batch:
         draws, layers = Draws(key, 256), example.scene_layers()
 
-        def scene(nights: float) -> Views:
+        def scene() -> Views:
             varied = recolour(draws, example.target, gammas=(0.8, 1.2), saturations=(0.75, 1.4))
-            picture = choose(draws.chance(0.4), varied, example.target)
-            night = draws.chance(nights * shares.get("night", 0)) & ~example.paired[0]
-            return choose(night, floodlight(draws, picture, example), picture)
+            return choose(draws.chance(0.4), varied, example.target)
 
         def real() -> Pairing:
             return vary_real(draws, example, shares.get("varied", 0))
 
         def dark() -> Pairing:
             tint = jnp.where(draws.chance(0.15), _illuminant(draws), 1.0)
-            target = fairly_exposed(scene(0.3).map(lambda image: image * tint))
+            target = brightly_exposed(scene().map(lambda image: image * tint))
             return underexpose(draws, target), target
 
         def well_lit() -> Pairing:
             # A frame with nothing in it should stay as it is, be it black or white.
-            flat, is_blank, picture = (
-                draws.uniform(-0.4, 1.1).clip(0, 1),
-                draws.chance(0.05),
-                scene(1),
-            )
+            flat, is_blank = draws.uniform(-0.4, 1.1).clip(0, 1), draws.chance(0.05)
+            picture, night = scene(), draws.chance(shares.get("night", 0)) & ~example.paired[0]
+            picture = choose(night, floodlight(draws, picture, example), picture)
             blank = picture.map(lambda image: jnp.broadcast_to(flat, image.shape))
             picture = choose(is_blank, blank, picture)
             noisy = photograph(draws, picture, noise=(0.006, 0.06))
