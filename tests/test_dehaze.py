@@ -10,10 +10,10 @@ from safetensors.numpy import save_file
 
 import dehaze_jax
 from dehaze_jax import losses
+from dehaze_jax.atmosphere import fog_depth
 from dehaze_jax.decoder import pixel_shuffle
 from dehaze_jax.model import DirectDehazer
 from dehaze_jax.swin import ENCODERS, SwinEncoder
-from dehaze_jax.synthesis import fog_depth
 from restore_jax.cli.recipes import load_config
 from restore_jax.cli.train import make_task
 from restore_jax.errors import UserError

@@ -31,6 +31,10 @@ class Views(NamedTuple):
         return jax.tree.map(function, self, *others)
 
 
+Pairing = tuple[Views, Views]
+"""An input and its target."""
+
+
 class Batch(NamedTuple):
     """Training examples. Each has its own seed, so randomness ignores how they are sharded."""
 
