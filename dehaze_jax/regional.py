@@ -50,7 +50,7 @@ class _Branches(nn.Module):
         for index, stage in reversed(list(enumerate(encoder(half, depth_scales)))):
             x = nn.Dense(width, name=f"lateral{index}")(nn.LayerNorm(name=f"norm{index}")(stage))
             if context is not None:
-                x += pyramid.upsample(context)
+                x += pyramid.upsample(context)[:, : x.shape[1], : x.shape[2]]
             context = nn.relu(x)
             pooled.append(own_mean(context))
         assert context is not None
@@ -102,41 +102,33 @@ class RegionalDehazer(TwoStreamModel):
         cells = jnp.concatenate([4 * coarse - 2, *_departures(coarse, mean), *local, rows], -1)
         features, frame = self.network(4 * half - 2, cells, depth_scales)
         reading = self.meter(jnp.concatenate([frame, own_mean(cells)], axis=-1))
-        need = jnp.minimum(2 * reading[..., :1] + 2, cues.most_need(contrast))
+        verdict, shift, thickness, grading = jnp.split(reading, [1, 4, 5], axis=-1)
+        need = jnp.minimum(2 * verdict + 2, cues.most_need(contrast))
         amount = amount_of(need)
 
-        # The airlight starts from the colour of the regions that the network points to.
-        glow = self.glow(features)
-        weights = nn.softmax((glow[..., :1] + 2 * local[0]).reshape(len(glow), -1))
-        seen = own_mean(weights.reshape(contrast.shape) * coarse) * weights.shape[1]
-        airlight = seen + 0.2 * (reading[..., 1:4] + pyramid.average_pool(glow[..., 1:4], 2))
-
-        # Where nothing shows but haze, the picture's own colour is the airlight.
-        blank = nn.sigmoid(glow[..., 4:] - 1)
-        airlight += pyramid.average_pool(blank * (coarse - seen), 2)
+        # The airlight starts from the colour of the regions that the network points to. Where
+        # nothing shows but haze, it is the picture's own colour.
+        pointer, local_shift, blank = jnp.split(self.glow(features), [1, 4], axis=-1)
+        weights = nn.softmax((pointer + 2 * local[0]).reshape(len(pointer), -1))
+        seen = own_mean(weights.reshape(pointer.shape) * coarse) * weights.shape[1]
+        departure = 0.2 * local_shift + nn.sigmoid(blank - 1) * (coarse - seen)
+        airlight = seen + 0.2 * shift + pyramid.average_pool(departure, 2)
 
         pixels = jnp.concatenate([4 * half - 2, *_departures(half, seen)], axis=-1)
         fine = nn.relu(pyramid.upsample(self.tail(features)) + self.pixels(pixels))
-        density = self.density(fine) + reading[..., 4:5] - 1.5
+        density = self.density(fine) + thickness - 1.5
         # Splatted as a logarithm, so that a clear pixel counts for as much as a hazy one.
         log_gain = amount * jnp.log(_MOST_GAIN) * nn.sigmoid(2 * density)
         grid = bilateral.splat(log_gain, luma(half), size=coarse.shape[1], depth=_DEPTH, spread=0.6)
 
-        # Light that is as tinted as sand's is undone by the airlight's own colour.
-        cast = jnp.log(luma(seen)[..., None] + 0.01) - jnp.log(seen + 0.01)
-        dimness = jnp.log(0.5 / (luma(mean)[..., None] + 0.05))
-        exposure = 0.4 * reading[..., 10:11] + dimness * reading[..., 11:]
-        tint = 1.2 * cast * nn.sigmoid(3 * reading[..., 5:6] - 1) + 0.08 * jnp.tanh(
-            reading[..., 6:9]
-        )
-        log_balance = 0.68 * jnp.tanh((exposure + tint) / 0.68)
+        log_balance, saturation = _grade(grading, seen, mean)
         return VeilPlan(
             need=need[:, 0, 0],
             denoise=amount[:, 0, 0],
             gain=jnp.exp(grid) - 1,
             airlight=airlight.swapaxes(2, 3)[:, :, :, None],
             balance=jnp.exp(amount * log_balance),
-            saturation=1 + 0.5 * amount * jnp.tanh(reading[..., 9:10]),
+            saturation=1 + amount * saturation,
         )
 
     def render_inside(self, plan: VeilPlan, tile: Images, window: Window) -> Images:
@@ -179,6 +171,19 @@ def _departures(image: Images, reference: Features) -> list[Features]:
     away = image - reference
     colour = away - luma(away)[..., None]
     return [4 * away, jnp.tanh(20 * colour)]
+
+
+def _grade(reading: Features, airlight: Features, mean: Features) -> tuple[Features, Features]:
+    """Each channel's log gain, under 2 so that tones keep their order, and a change of saturation.
+
+    Light as tinted as sand's is undone by the airlight's own colour.
+    """
+    neutralise, tint, saturation, exposure, normalise = jnp.split(reading, [1, 4, 5, 6], axis=-1)
+    cast = jnp.log(luma(airlight)[..., None] + 0.01) - jnp.log(airlight + 0.01)
+    dimness = jnp.log(0.5 / (luma(mean)[..., None] + 0.05))
+    colour = 1.2 * cast * nn.sigmoid(3 * neutralise - 1) + 0.08 * jnp.tanh(tint)
+    log_gain = 0.4 * exposure + dimness * normalise + colour
+    return 0.68 * jnp.tanh(log_gain / 0.68), 0.5 * jnp.tanh(saturation)
 
 
 def _unveiled(image: Features, gain: Features, airlight: Features, balance: Features) -> Features:
