@@ -1,11 +1,12 @@
 """Times every feature through Python and the command line, on small and large inputs.
 
-    python -m benchmarks.features [photos folder video eval align train export cost paper]
+    python -m benchmarks.features [photos controls folder video eval align train export cost paper]
 
 With no names it runs all but `paper`, the full-resolution dehazer, which takes many minutes.
 """
 
 import argparse
+import functools
 import itertools
 import json
 import statistics
@@ -72,6 +73,18 @@ def photos(scratch: Path) -> None:
         report(name, f"{width}x{height} JPEG", python, name, path, "--overwrite")
 
 
+def controls(scratch: Path) -> None:
+    """With every control set, and on a photo between bars."""
+    wishes = {"exposure": 0.5, "shadows": 0.3, "warmth": 0.2, "denoise": 1.5}
+    image, path = pair(4000, 3000)[0], scratch / "photo.jpg"
+    barred = np.pad(image, [(400, 400), (0, 0), (0, 0)])
+    for name, picture, given in [("all controls", image, wishes), ("letterboxed", barred, {})]:
+        Image.fromarray(picture).save(path, quality=92)
+        python = ms(functools.partial(limpid_jax.enhance, picture, **given))  # type: ignore[arg-type]
+        options = (f"--{control}={wish}" for control, wish in given.items())
+        report("enhance", f"12 MP, {name}", python, "enhance", path, "--overwrite", *options)
+
+
 def folder(scratch: Path) -> None:
     def recode(path: Path) -> None:
         write_photo(scratch / "copy" / path.name, read_photo(path))
@@ -133,7 +146,7 @@ def train(scratch: Path) -> None:
             write_pairs(scratch / recipe, count, width, height),
             scratch / f"{recipe}.run",
         )
-        settings = {"data.root": str(root), "train.steps": 300}
+        settings = {"data.root": str(root), "train.steps": 300, "pretrained.encoder": ""}
         options = [f"--config.{name}={value}" for name, value in settings.items()]
         elapsed, peak = command(f"--config={recipe}", f"--workdir={workdir}", *options)
         lines = [json.loads(line) for line in (workdir / "history.jsonl").read_text().splitlines()]
@@ -188,7 +201,7 @@ def cost(scratch: Path) -> None:
         row(recipe, f"{count:,}", f"{flops / 2e9:.2f} G", f"{memory / 1e9:.2f} GB")
 
 
-FEATURES = {f.__name__: f for f in (photos, folder, video, align, train, export)}
+FEATURES = {f.__name__: f for f in (photos, controls, folder, video, align, train, export)}
 FEATURES |= {"eval": evaluate, "paper": paper, "cost": cost}
 
 
