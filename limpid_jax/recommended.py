@@ -97,7 +97,11 @@ class ToneLimpid(TwoStreamModel):
         )
 
     def render_inside(self, plan: TonePlan, tile: Images, window: Window) -> Images:
-        return self.render(plan, tile, window, self.trim)
+        # Fusion can overshoot at a lamp's edge. Only what was white may come out white.
+        original = pyramid.trimmed(pyramid.to_blocks(tile, BLOCK), self.trim // BLOCK)
+        blocks = pyramid.to_blocks(self.render(plan, tile, window, self.trim), BLOCK)
+        ceiling = 1 - tones.LEAST_SLOPE * (1 - original)
+        return pyramid.from_blocks(jnp.minimum(blocks, ceiling), BLOCK)
 
     def render(self, plan: TonePlan, crop: Images, window: Window, trim: int = 0) -> Images:
         level = value(crop)

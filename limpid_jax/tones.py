@@ -20,7 +20,7 @@ _BEND = 4.0
 LEVELS = (np.expm1(_BEND * np.arange(DEPTH + 2) / (DEPTH + 1)) / np.expm1(_BEND)).astype("f4")
 """Black, a level for each depth of the grid, and white: 0, 2.7, 6.8, 13, 23 ... 162, 255."""
 
-_LEAST_SLOPE = 0.18
+LEAST_SLOPE = 0.18
 _CEILINGS = (15 / 255, 46 / 255, 105 / 255)
 """How high the darkest levels may rise in a frame with bright parts."""
 
@@ -45,10 +45,10 @@ def slopes(log_gains: bilateral.Grid, highlights: PerFrame) -> bilateral.Grid:
     for depth in reversed(range(DEPTH)):
         level, gain = LEVELS[depth + 1], jnp.exp(log_gains[:, :, :, depth])
         height = gain * level / (1 + (gain - 1) * level)
-        height = jnp.minimum(height, heights[0] - _LEAST_SLOPE * (LEVELS[depth + 2] - level))
+        height = jnp.minimum(height, heights[0] - LEAST_SLOPE * (LEVELS[depth + 2] - level))
         if depth < len(_CEILINGS):
             height = jnp.minimum(height, _CEILINGS[depth] + slack)
-        heights.insert(0, jnp.maximum(height, _LEAST_SLOPE * level))
+        heights.insert(0, jnp.maximum(height, LEAST_SLOPE * level))
     rises = [heights[0], *(high - low for low, high in itertools.pairwise(heights))]
     return jnp.stack([r / run for r, run in zip(rises, np.diff(LEVELS), strict=True)], axis=3)
 

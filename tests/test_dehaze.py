@@ -124,7 +124,7 @@ def test_tiles_of_the_direct_network_share_their_gates():
     params = jax.jit(model.init)(jax.random.key(0), image[None, :32, :32])["params"]
     params = jax.tree.map_with_path(lambda at, x: x * (8 if "channel" in str(at) else 1), params)
     params["tail"]["bias"] += 0.5
-    restorer = Restorer(model, params, Executor(model, ((64, 64),)))
+    restorer = Restorer(model, params, Executor(model, ((96, 128),)))
     plan = restorer.plan(image)
     whole = model.apply({"params": params}, plan, image[None], None, method="render")[0].clip(0, 1)
     inside = np.s_[12:-12, 12:-12]

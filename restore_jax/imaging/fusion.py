@@ -36,12 +36,12 @@ def add_detail(fused: Images, detail: Images, w_l: Array) -> Images:
 
 
 def split_denoise(denoise: PerFrame) -> tuple[Features, Features]:
-    """The share of the denoiser's work that is kept, and by what factor to understate detail to it.
+    """The share of the denoiser's work that is done, and of the finest band that is then kept.
 
-    Extrapolating its work past 1 would turn noise inside out. Fainter detail passes for noise.
+    Extrapolating its work past 1 would turn noise inside out, so the band is faded instead.
     """
     denoise = denoise[:, None, None]
-    return jnp.minimum(denoise, 1), jnp.maximum(denoise, 1)
+    return jnp.minimum(denoise, 1), 1 - 0.5 * nn.relu(denoise - 1)
 
 
 def protect_highlights(result: Features, original: Features) -> Features:
@@ -77,7 +77,7 @@ class AdaptiveFusion(nn.Module):
 
         `log_gain` is how much it has been amplified already. `denoise` is as in a plan.
         """
-        amount, suspicion = split_denoise(denoise)
+        amount, sharpness = split_denoise(denoise)
         to_mean = pyramid.block_mean_matrix(BLOCK)
         quarter, eighth = gaussian_pyramid(jnp.matmul(blocks, to_mean, precision="highest"), 2)
         affine = bilateral.slice_grid(grid, luma(quarter), window)
@@ -89,7 +89,7 @@ class AdaptiveFusion(nn.Module):
         # Centring the kernel equals taking each block's mean out of the pixels, at no cost.
         kernel = self.param("band", nn.initializers.lecun_normal(), (len(to_mean), self.width))
         kernel = 8 * (kernel - to_mean @ (BLOCK**2 * to_mean.T @ kernel))
-        x = nn.relu(blocks @ kernel / suspicion + nn.Dense(self.width, name="cues")(cues))
+        x = nn.relu(blocks @ kernel + nn.Dense(self.width, name="cues")(cues))
         for index in range(2):
             narrow = nn.Dense(self.width // 2, dtype=self.dtype, name=f"narrow{index}")(x)
             x += nn.relu(nn.Conv(self.width, (3, 3), dtype=self.dtype, name=f"conv{index}")(narrow))
@@ -99,10 +99,10 @@ class AdaptiveFusion(nn.Module):
         fused = fuse_level(high, low, w_colour, 1 - w_colour)
         fused += (w_grey - w_colour) * luma(high - low)[..., None]
         # Up(fused) + W_L (blocks - Up(quarter)) + correction, with one matmul at full resolution.
-        w_l *= gain
+        w_l *= gain * sharpness
         coarse = pyramid.neighbourhoods(fused) - w_l * pyramid.neighbourhoods(quarter)
         correction = self.param("correction", nn.zeros, (self.width, len(to_mean))) / 8
         synthesis = jnp.concatenate([pyramid.block_upsampling_matrix(BLOCK), correction])
-        terms = jnp.concatenate([coarse, amount * gain * x], axis=-1)
+        terms = jnp.concatenate([coarse, amount * sharpness * gain * x], axis=-1)
         smooth = jnp.matmul(terms, synthesis, precision="highest")
         return add_detail(smooth, blocks, w_l)

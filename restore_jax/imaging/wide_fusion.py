@@ -73,7 +73,7 @@ class WideFusion(nn.Module):
             colourfulness: the share of its colour that each block may keep.
             trim: the pixels to leave off each side of the result.
         """
-        amount, suspicion = split_denoise(denoise)
+        amount, sharpness = split_denoise(denoise)
         to_mean = pyramid.block_mean_matrix(BLOCK)
         quarter = _exactly(blocks, to_mean)
         eighth = pyramid.downsample(quarter)
@@ -82,12 +82,12 @@ class WideFusion(nn.Module):
 
         # Only what lies within a block goes in, or the reach would outgrow the halo.
         around = pyramid.repeat_pixels(pyramid.average_pool(quarter, 2), 2)
-        cues = [8 * (quarter - around) / suspicion, 4 * quarter - 2, jnp.log(gain) - 1]
+        cues = [8 * (quarter - around), 4 * quarter - 2, jnp.log(gain) - 1]
         # Centring the kernel equals taking each block's mean out of the pixels, at no cost.
         kernel = self.param("band", nn.initializers.lecun_normal(), (len(to_mean), self.width))
         kernel = 8 * (kernel - to_mean @ (_PIXELS * to_mean.T @ kernel))
         x = self._dense("cues", jnp.concatenate(cues, axis=-1), self.width)
-        x = nn.relu(blocks @ kernel * (1 / suspicion) + x)
+        x = nn.relu(blocks @ kernel + x)
         narrow = self._dense("narrow", x, self.width // 2) + self._context(x)
         pixel_greys = _exactly(blocks, _TO_GREY)
 
@@ -102,6 +102,7 @@ class WideFusion(nn.Module):
 
         weights = 1 + amount * jnp.tanh(nn.Dense(7, kernel_init=nn.zeros, name="weights")(x))
         fine_grey, fine_colour, *coarse, base_colour = jnp.split(weights, 7, axis=-1)
+        fine_grey, fine_colour = sharpness * fine_grey, sharpness * fine_colour
         fused = _weigh(quarter - middle, *coarse[:2]) + _weigh(middle - base, *coarse[2:])
         fused += _weigh(base, 1.0, base_colour)
         if grade is not None:
@@ -117,7 +118,7 @@ class WideFusion(nn.Module):
         grey = pixel_greys - _exactly(grey, upsampling[::3, ::3])
         correction = self.param("correction", nn.zeros, (self.width, _PIXELS)) / 8
         correction -= self.keeps_level * correction.mean(axis=1, keepdims=True)
-        grey = (fine_grey - fine_colour) * grey + amount * suspicion * (x @ correction)
+        grey = (fine_grey - fine_colour) * grey + amount * sharpness * (x @ correction)
         near = pyramid.neighbourhoods(fused) - fine_colour * pyramid.neighbourhoods(quarter)
         synthesis = np.concatenate([upsampling, _FROM_GREY])
         smooth = _exactly(jnp.concatenate([near, grey], axis=-1), synthesis)

@@ -37,7 +37,7 @@ class Plan(struct.PyTreeNode):
     need: PerFrame
     """The log odds that the frame needs work."""
     denoise: PerFrame
-    """0 keeps the grain, 1 removes the noise that the model sees, and 2 suspects twice as much."""
+    """0 keeps the grain, 1 removes the noise that the model sees, and 2 also softens detail."""
 
 
 def plain_plan(batch: int) -> Plan:
