@@ -45,6 +45,6 @@ def get_config() -> ConfigDict:
     config.data.clean_screen = "clear"
     config.optimiser.update(name="muon", rate=1.5e-3, final_rate=1e-5, warmup_steps=300)
     config.optimiser.update(weight_decay=0.1, clip=1.0)
-    config.train.update(steps=17_000, batch_size=8, average=0.998)
+    config.train.update(steps=5000, batch_size=8, average=0.998)
     config.demo.update(kind="haze", steps=300, pretrained=False)
     return config

@@ -12,6 +12,7 @@ from dehaze_jax import dehaze
 from limpid_jax import enhance
 from restore_jax.evaluation.fidelity import psnr
 from restore_jax.inference.bars import NO_MARGINS, find_margins, inside
+from restore_jax.inference.framing import Framing
 from restore_jax.inference.temporal import SteadyRestorer
 from restore_jax.photos.reading import read_photo
 
@@ -120,3 +121,12 @@ def test_real_framed_photos(real_data, name):
     assert psnr(inside(result, margins)[below_caption], restore(bare)[below_caption]) > 35
     inside(result, margins)[:] = inside(frame, margins)
     assert (result == frame).all()
+
+
+def test_lit_windows_and_sky_through_leaves_are_metered(random):
+    city, leaves = dark(400, 600), dark(400, 600)
+    for y, x in random.integers(0, (396, 594), (500, 2)):
+        city[y : y + 4, x : x + 6] = 240
+    leaves[:70][random.random((70, 600)) < np.linspace(0.4, 0, 70)[:, None]] = 230
+    for photo in (city, leaves):
+        assert Framing().metered(photo) is photo

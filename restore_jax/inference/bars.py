@@ -30,6 +30,13 @@ class _Side(NamedTuple):
     """The line at which they end in a straight step, or 0."""
     step: float = 0.0
 
+    @property
+    def is_certain(self) -> bool:
+        """Whether the step is one that no dark wall or doorway would make."""
+        return bool(self.edge) and (
+            self.step >= 48 or (self.edge == self.plain and self.broken > 0.9)
+        )
+
 
 def _levels(pixels: Pixels) -> np.ndarray:
     return pixels.astype(np.float32) * (255 / white(pixels.dtype))
@@ -84,15 +91,15 @@ def _facing(views: list[Pixels], *, sky: bool) -> tuple[int, int]:
         for width in sorted(filter(None, (a.edge, b.edge))):
             inner = slice(max(width - _RINGING, 0), max(width - _RINGING, 0) + 2)
             twins = all(
-                s.plain >= width - _RINGING * bool(s.edge) or _is_plain(view[:width], s.colour)
+                s.plain >= width - _RINGING * bool(s.edge) or _is_subtitled(view[:width], s.colour)
                 for s, view in zip(sides, views, strict=True)
             ) and all(_is_plain(view[inner], a.colour) for view in views)
-            if twins and not (a.edge and b.edge and min(a.step, b.step) >= 4):
+            if twins and not (a.is_certain and b.is_certain):
                 return width, width
-        if a.edge and b.edge:
+        if a.is_certain and b.is_certain:
             return a.edge, b.edge
     # A lone bar must be beyond doubt, and above a straight horizon it never is.
-    first, second = (s.edge * (s.step >= 8 and s.plain >= 4) for s in sides)
+    first, second = (s.edge * (s.is_certain and s.step >= 8 and s.plain >= 4) for s in sides)
     return 0 if sky else first, second
 
 
@@ -100,6 +107,10 @@ def _is_plain(lines: Pixels, colour: np.ndarray) -> bool:
     """Whether lines are of one colour but for a little writing."""
     away = _departure(lines, colour)
     return bool(np.median(away) <= 1.5 and (away > 12).mean() < 0.15)
+
+
+def _is_subtitled(lines: Pixels, colour: np.ndarray) -> bool:
+    return _is_plain(lines, colour) and _departure(lines, colour).max() > 100
 
 
 def inside(image: Pixels, margins: Margins) -> Pixels:

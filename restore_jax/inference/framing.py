@@ -13,6 +13,8 @@ Mask = Bool[np.ndarray, "height width"]
 
 _FILL_SIDE = 512
 _CAPTION_SIDE = 640
+_INK = 0.55
+"""The least level of a caption's strokes."""
 
 
 class Framing(NamedTuple):
@@ -81,31 +83,46 @@ def _filled(picture: Pixels, hidden: Mask) -> Pixels:
 
 
 def _without_captions(picture: Pixels) -> Pixels:
-    """Covers bright writing near the top or the bottom of a dark picture, such as a timestamp.
-
-    Writing is a low band of rows that each cross many bright strokes, with next to none beside it.
-    """
+    """Covers bright writing near the top or the bottom of a dark picture, such as a timestamp."""
     step, full = -(-picture.shape[1] // _CAPTION_SIDE), white(picture.dtype)
     if picture[:: 8 * step, :: 8 * step].mean() > 0.3 * full:
         return picture
-    source, count = picture, len(picture) // step
-    for start in (0, count - count // 4):
-        band = source[start * step : (start + count // 4) * step : step, ::step]
-        bright = np.maximum(band[..., 0], band[..., 1]) > 0.55 * full
-        strokes = (bright[:, 1:] & ~bright[:, :-1]).sum(axis=1)
-        rows = np.flatnonzero(strokes >= 6)
-        if len(rows) < 2:
-            continue
-        columns = np.flatnonzero(bright[rows].any(axis=0))
-        pad = 2 + min(len(rows), count // 20) // 2
-        top, bottom = max(rows[0] - pad, 0), rows[-1] + 1 + pad
-        left, right = max(columns[0] - pad, 0), columns[-1] + 1 + pad
-        written = bright[top:bottom, left:right]
-        if 0.03 < written.mean() < 0.5 and written.sum() > 0.7 * bright[:, left:right].sum():
-            picture = picture.copy()
-            box = np.s_[(start + top) * step : (start + bottom) * step, left * step : right * step]
-            _cover(picture, box, bright=0.55 * full)
-    return picture
+    small, covered = picture[::step, ::step], picture
+    quarter = len(small) // 4
+    for start in (0, len(small) - quarter):
+        band = small[start : start + quarter]
+        if box := _find_writing(np.maximum(band[..., 0], band[..., 1]), full):
+            top, bottom, left, right = (step * n for n in box)
+            rows = slice(start * step + top, start * step + bottom)
+            covered = covered.copy()
+            _cover(covered, (rows, slice(left, right)), bright=_INK * full)
+    return covered
+
+
+def _find_writing(band: Pixels, full: int) -> tuple[int, int, int, int] | None:
+    """The box around a line or two of writing, as against lit windows or sky through leaves.
+
+    Writing is thin, crisp strokes of near white on a dark ground, with nothing bright beside it.
+    """
+    bright = band > _INK * full
+    strokes = (bright[:, 1:] & ~bright[:, :-1]).sum(axis=1)
+    rows = np.flatnonzero(strokes >= 6)
+    if len(rows) < 4 or rows[-1] - rows[0] > 0.55 * len(band):
+        return None
+    columns, pad = np.flatnonzero(bright[rows].any(axis=0)), 2 + min(len(rows), len(band) // 5) // 2
+    top, bottom = max(rows[0] - pad, 0), rows[-1] + 1 + pad
+    left, right = max(columns[0] - pad, 0), columns[-1] + 1 + pad
+    area, ink = band[top:bottom, left:right], bright[top:bottom, left:right]
+    alone = ink.sum() > 0.9 * bright[:, left:right].sum() and 0.02 < ink.mean() < 0.45
+    crisp = (area > 0.3 * full).sum() < 2.2 * ink.sum() and np.quantile(
+        area[ink], 0.75
+    ) > 0.75 * full
+    # Every row of a line of letters holds about as much ink.
+    level = np.sort(ink.sum(axis=1))[::-1]
+    even = level[max(len(rows) * 2 // 3, 2)] > 0.25 * level[0]
+    thin = ink.sum() < 0.45 * len(rows) * strokes[top:bottom].sum()
+    dense = ink[:, pad:-pad].any(axis=0).mean() > 0.15
+    return (top, bottom, left, right) if alone and crisp and even and thin and dense else None
 
 
 def _cover(picture: Pixels, box: tuple[slice, slice], *, bright: float) -> None:
