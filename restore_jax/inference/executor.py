@@ -22,7 +22,7 @@ RenderTiles = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 Corner = tuple[int, int]
 
-_CPU_TILES = ((208, 304), (272, 480), (384, 368))
+_CPU_TILES = ((208, 304), (272, 320), (368, 384))
 _MEMORY = 2.5e9
 """The most scratch memory that one call of a model should take."""
 

@@ -91,7 +91,7 @@ def _without_captions(picture: Pixels) -> Pixels:
     quarter = len(small) // 4
     for start in (0, len(small) - quarter):
         band = small[start : start + quarter]
-        if box := _find_writing(np.maximum(band[..., 0], band[..., 1]), full):
+        if box := _find_writing(band[..., 1], full):
             top, bottom, left, right = (step * n for n in box)
             rows = slice(start * step + top, start * step + bottom)
             covered = covered.copy()
@@ -131,6 +131,6 @@ def _cover(picture: Pixels, box: tuple[slice, slice], *, bright: float) -> None:
 
     area = picture[box]
     reach = 5 + 2 * (len(area) // 30)
-    strokes = ndimage.maximum_filter(np.maximum(area[..., 0], area[..., 1]) > bright / 2, reach)
+    strokes = ndimage.maximum_filter(area[..., 1] > bright / 2, reach)
     if not strokes.all():
         area[:] = _filled(area, strokes)
