@@ -36,8 +36,8 @@ def _cloud(draws: Draws, example: Batch, *, roughness: Array | float) -> Views:
 
     def field(like: Images, window: Array) -> Images:
         planes = (bilateral.stretch_grid(grid, window, *like.shape[1:3]) for grid in octaves)
-        total = functools.reduce(jnp.add, (roughness**n * plane for n, plane in enumerate(planes)))
-        return total[:, :, 0, 0, :, None]
+        terms = (roughness**n * plane[:, :, 0, 0, :, None] for n, plane in enumerate(planes))
+        return functools.reduce(jnp.add, terms)
 
     return Views(
         field(example.input.crop, example.window),

@@ -69,7 +69,7 @@ def diversify(batch: Batch, shares: ConfigDict) -> Batch:
             blank = picture.map(lambda image: jnp.broadcast_to(flat, image.shape))
             picture = choose(is_blank, blank, picture)
             noisy = photograph(draws, picture, noise=(0.006, 0.06))
-            target = choose(is_blank | example.paired, picture, fairly_exposed(picture))
+            target = choose(is_blank | example.paired[0], picture, fairly_exposed(picture))
             return choose(draws.chance(0.55), noisy, picture), target
 
         def backlit() -> Pairing:
