@@ -4,6 +4,7 @@ import shutil
 
 import numpy as np
 import pytest
+import skimage.data
 from pictures import error, hazy, noisy, save, scene, write_pairs
 from PIL import Image, TiffImagePlugin
 
@@ -178,7 +179,10 @@ def test_windows_say_where_crops_lie_in_their_overviews(tmp_path):
     )
     batch = next(data.batches(0, 0, 1))
     assert error(batch.input.crop, 1 - batch.target.crop).max() < 1e-6
-    rows, columns = ((np.array(c) * 32).astype(int) for c in pixel_centres(batch.window, 32, 32))
+    rows, columns = (
+        (np.array(c) * batch.input.overview.shape[1]).astype(int)
+        for c in pixel_centres(batch.window, 32, 32)
+    )
     for crop, small, at_y, at_x in zip(*batch.input, rows, columns, strict=True):
         assert error(crop, small[at_y][:, at_x]).max() < 5.5 / 255
     assert np.unique(batch.input.crop[:, 0, 0, 2], return_counts=True)[1].tolist() == [10] * 3
@@ -298,5 +302,6 @@ def test_layers_follow_a_skyline_and_screens_drop_the_fault():
     near, found, _ = np.moveaxis(guess_layers(photo) / 255, -1, 0)
     assert ((found > 0.5) == sky).mean() > 0.98
     assert near[sky].mean() < 0.05 < 0.8 < near[-20:].mean()
-    clear, veiled, dim = (overview(x, 64) for x in (scene(), hazy(), scene() // 8))
+    cup = skimage.data.coffee()
+    clear, veiled, dim = (overview(x, 64) for x in (cup, cup // 2 + 120, cup // 8))
     assert [is_clear(clear), is_clear(veiled), is_lit(clear), is_lit(dim)] == [True, False] * 2

@@ -65,7 +65,7 @@ def test_a_model_and_its_saved_results_score_the_same(limpid, data):
     assert direct["psnr"] == pytest.approx(np.mean(expected))
     assert direct["input"]["psnr"] < 10
     assert direct["ms_ssim"] is None
-    assert direct["method"]["checkpoint"]["format"] == 1
+    assert direct["method"]["checkpoint"]["format"] == 2
     assert direct["protocol"]["brightness_matched"] is False
     results = data.parent / "results"
     limpid("enhance", data / "low", "-o", results)

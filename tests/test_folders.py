@@ -92,7 +92,7 @@ def test_a_failed_write_leaves_nothing(limpid, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("option", "message"),
     [
-        ("--strength=2", "from 0 to 1"),
+        ("--strength=3", "from 0 to 2"),
         ("--quality=0", "from 1 to 100"),
         ("--format=xcf", "must be one of"),
         ("--output=b.xcf", "cannot be written"),
