@@ -43,8 +43,8 @@ class CurveNetwork(nn.Module):
 
         x = skip = nn.relu(conv("stem", x))
         if not self.shallow:
-            for block in (f"block{index}" for index in range(self.blocks)):
-                x += conv(f"{block}_second", nn.relu(conv(f"{block}_first", x)))
+            for index in range(self.blocks):
+                x += conv(f"block{index}_second", nn.relu(conv(f"block{index}_first", x)))
             x = jnp.concatenate([nn.relu(conv("middle", x)), skip], axis=-1)
         x = nn.relu(conv("merge", x))
         return jnp.tanh(_head(3)(x)), x.astype(jnp.float32)

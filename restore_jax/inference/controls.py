@@ -19,8 +19,8 @@ class Controls(NamedTuple):
 
     @property
     def adjusts(self) -> bool:
-        """Whether they change a picture that the model left alone."""
-        return bool(self.exposure or self.shadows or self.warmth)
+        """Whether they change a picture that the model left alone. It can be traced."""
+        return (self.exposure != 0) | (self.shadows != 0) | (self.warmth != 0)
 
 
 class Range(NamedTuple):

@@ -90,7 +90,7 @@ class Executor:
         if self.takes_whole(image):
             restored_whole = render(*self.model.as_one_tile(image[None]))
             return np.array(restored_whole[0, : image.shape[0], : image.shape[1]])
-        halo = math.ceil(self.model.halo / self.model.step) * self.model.step
+        halo = self.model.margin
         height, width = shape = min(self.shapes, key=lambda shape: _work(image, shape, halo))
         corners = list(
             itertools.product(range(0, image.shape[0], height), range(0, image.shape[1], width))

@@ -79,11 +79,11 @@ def render_blocks(
     def controlled(after: Features) -> Array:
         before = to_float(to_blocks(trimmed(pixels, model.trim), BLOCK))
         after = before + jnp.minimum(controls.strength, 1) * (after.clip(0, 1) - before)
-        adjusts = jnp.any(jnp.array(controls[1:4]) != 0) | (controls.strength > 1)
+        adjusts = controls.adjusts | (controls.strength > 1)
         after = jax.lax.cond(adjusts, _adjusted, lambda _, x, __: x, before, after, controls)
         return from_float(after, pixels.dtype)
 
-    neutral = jnp.all(jnp.array(controls[:4]) == jnp.array(Controls()[:4]))
+    neutral = jnp.logical_not(controls.adjusts) & (controls.strength == 1)
     return jax.lax.cond(neutral, lambda x: from_float(x, pixels.dtype), controlled, after)
 
 

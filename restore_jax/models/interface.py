@@ -82,9 +82,14 @@ class TwoStreamModel(nn.Module, kw_only=True):
         return math.lcm(self.stride, BLOCK)
 
     @property
+    def margin(self) -> int:
+        """The halo in whole steps."""
+        return math.ceil(self.halo / self.step) * self.step
+
+    @property
     def trim(self) -> int:
-        """The halo in whole steps, which `render_inside` leaves off."""
-        return 0 if self.sees_past_halo else math.ceil(self.halo / self.step) * self.step
+        """What `render_inside` leaves off each side."""
+        return 0 if self.sees_past_halo else self.margin
 
     @nn.nowrap
     def survey(self, image: AnyArray) -> AnyArray:
