@@ -14,6 +14,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import av
 import jax
@@ -36,8 +37,7 @@ from restore_jax.photos.photo import Photo
 from restore_jax.photos.reading import read_photo
 from restore_jax.photos.writing import write_photo
 from restore_jax.threads import ordered_map
-from restore_jax.training import parallel
-from restore_jax.training.step import initial_state, make_step
+from restore_jax.training.step import dispatches, initial_state, make_steps
 
 
 def report(feature: str, size: str, python: str, *arguments: str | Path, warm: bool = True) -> None:
@@ -192,8 +192,11 @@ def cost(scratch: Path) -> None:
         params = jax.eval_shape(task.initialise, jax.random.key(0))
         forward = jax.jit(task.model.apply).lower({"params": params["model"]}, image)
         state = jax.eval_shape(lambda params: initial_state(task, params), params)  # noqa: B023
-        batch = parallel.shard(next(load_training_data(config, scratch).batches(0, 0, 1)), 1)
-        step = make_step(task).lower(state, task.constants(), batch).compile().memory_analysis()  # type: ignore[attr-defined]
+        data = load_training_data(config, scratch)
+        dispatch = next(dispatches(data.batches(0, 0, 1), [1], longest=1, accumulate=1))
+        update: Any = make_steps(task, data.resident)
+        constants = task.constants(), data.resident.arrays
+        step = update.lower(state, constants, dispatch).compile().memory_analysis()
         memory = step.argument_size_in_bytes + step.temp_size_in_bytes
         memory += step.output_size_in_bytes - step.alias_size_in_bytes
         count = sum(leaf.size for leaf in jax.tree.leaves(params["model"]))

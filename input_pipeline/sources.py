@@ -1,7 +1,7 @@
 """From a config's data settings to what the training loop consumes."""
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -11,18 +11,18 @@ from input_pipeline import alignment, scenes
 from input_pipeline.demo import demo_splits
 from input_pipeline.layouts import Splits, read_splits
 from input_pipeline.pairing import pair_folders, photos_in
+from input_pipeline.resident import resident_batches, room_on_device
+from input_pipeline.sampling import Example, Sampler
 from input_pipeline.screening import SCREENS
 from input_pipeline.store import PairStore
+from input_pipeline.stream import streamed_batches
 from restore_jax.errors import UserError
 from restore_jax.imaging.overview import overview
 from restore_jax.pairs import Pair, pair_of_files
-from restore_jax.training.batch import Batch, TrainingData
+from restore_jax.training.batch import Resident, TrainingData
 from restore_jax.training.settings import check_choices, is_demo
 
 log = logging.getLogger(__name__)
-
-Example = tuple[int, bool]
-"""An index in the store, and whether it is a real pair."""
 
 
 def _read(root: str, data: ConfigDict, layout: str = "auto") -> Splits:
@@ -111,9 +111,8 @@ def load_training_data(config: ConfigDict, scratch: Path) -> TrainingData:
     groups = [[(index, True) for index in indices] for indices in train]
     epoch = _epoch([*groups, [(index, False) for index in suitable]], shares)
 
-    def batches(first_step: int, host: int, hosts: int) -> Iterator[Batch]:
-        from input_pipeline.stream import training_batches
-
-        return training_batches(store, epoch, config, first_step=first_step, host=host, hosts=hosts)
-
-    return TrainingData(batches, validation, store.fingerprint)
+    sizes = np.array([[image.shape[:2] for image in store.images(index)] for index, _ in epoch])
+    source = store, epoch, Sampler(epoch, sizes, config)
+    held_there = resident_batches(*source, room=room_on_device())
+    batches, resident = held_there or (streamed_batches(*source), Resident())
+    return TrainingData(batches, validation, store.fingerprint, resident)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 from tqdm import tqdm
 
 from input_pipeline.layers import guess_layers
@@ -106,18 +106,15 @@ class PairStore:
         """Both `images`, small."""
         return self._array(self._entries[index].overviews)
 
-    def crops(self, index: int, top: int, left: int, size: int) -> Float[np.ndarray, "2 s s 3"]:
-        """The same square of both `images`, mirrored where they are too small."""
-        first, second = self.images(index)
-        square = np.s_[top : top + size, left : left + size]
-        if second.shape == first.shape:
-            partner = second[square]
-        else:  # A large photo's layers are smaller than it is.
-            sides = zip(first.shape, second.shape, square, strict=False)
-            partner = second[np.ix_(*(np.arange(n)[at] * m // n for n, m, at in sides))]
-        both = np.stack([to_float(first[square]), to_float(partner)])
-        if both.shape[1:3] == (size, size):
-            return both
-        return np.pad(
-            both, [(0, 0), *((0, size - n) for n in both.shape[1:3]), (0, 0)], "symmetric"
+    def crops(
+        self, index: int, rows: Int[np.ndarray, "2 side"], columns: Int[np.ndarray, "2 side"]
+    ) -> Float[np.ndarray, "2 side side 3"]:
+        """The given rows and columns of each of `images`."""
+        return np.stack(
+            [
+                to_float(
+                    image[down, across.min() : across.max() + 1].take(across - across.min(), 1)
+                )
+                for image, down, across in zip(self.images(index), rows, columns, strict=True)
+            ]
         )

@@ -77,7 +77,8 @@ def test_a_run_learns_quietly_and_leaves_its_records(finished):
     assert summary["after"]["psnr"] > summary["before"]["psnr"] + 5
     assert read_weights(workdir).record["validation"] == summary["after"]
     assert (workdir / "comparison.png").exists()
-    assert len(printed.splitlines()) == 7, printed
+    assert len(printed.splitlines()) == 8, printed
+    assert "Training on 2 x cpu" in printed
     log, tags = next((workdir / "tensorboard").iterdir()).read_bytes(), set()
     while log:
         length = int.from_bytes(log[:8], "little")

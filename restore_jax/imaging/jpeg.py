@@ -16,7 +16,8 @@ _RADIUS = np.add.outer(_FREQUENCY, _FREQUENCY).reshape(1, 1, 1, 64)
 
 def _quantise(plane: Features, steps: Features) -> Features:
     steps = jnp.maximum(jnp.round(steps), 1) / 255
-    kept = jnp.round(to_blocks(plane, 8) @ _BASIS / steps) * steps @ _BASIS.T
+    spectrum = jnp.matmul(to_blocks(plane, 8), _BASIS, precision="highest")
+    kept = jnp.matmul(jnp.round(spectrum / steps) * steps, _BASIS.T, precision="highest")
     return from_blocks(_to_codes(kept), 8)
 
 

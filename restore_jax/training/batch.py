@@ -8,8 +8,9 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, PRNGKeyArray, UInt32
 
+from restore_jax.devices import on_accelerator
 from restore_jax.imaging.bilateral import pixel_centres, whole_frame
-from restore_jax.imaging.types import Images, Window
+from restore_jax.imaging.types import Images, Tree, Window
 from restore_jax.pairs import Pair
 
 
@@ -55,14 +56,16 @@ class Batch(NamedTuple):
     def map_examples(self, function: Callable[[PRNGKeyArray, "Batch"], "Batch"]) -> "Batch":
         """Calls `function` with each example, as a batch of one, and its key for synthesis.
 
-        It is a loop, so that each example pays only for the branches that it takes.
+        On a CPU it is a loop, so that each example pays only for the branches that it takes. An
+        accelerator is quicker taking every branch for all at once.
         """
 
         def one(arguments: tuple[PRNGKeyArray, Batch]) -> Batch:
             result = function(arguments[0], jax.tree.map(lambda x: x[None], arguments[1]))
             return jax.tree.map(lambda x: x[0], result)
 
-        return jax.lax.map(one, (self.keys(Purpose.SYNTHESIS), self))
+        examples = self.keys(Purpose.SYNTHESIS), self
+        return jax.vmap(one)(examples) if on_accelerator() else jax.lax.map(one, examples)
 
     def scene_layers(self) -> Views:
         """`layers`, with flat ground for the examples that have none."""
@@ -86,11 +89,23 @@ def choose(condition: Array, yes: Views, no: Views) -> Views:
     return yes.map(lambda a, b: jnp.where(condition, a, b), no)
 
 
+Batches = Callable[[int, int, int], Iterator[Tree]]
+"""Takes the first step, this host's index and the number of hosts."""
+
+
+class Resident(NamedTuple):
+    """Data that stays on each device."""
+
+    arrays: Tree = None
+    assemble: Callable[[Tree, Tree], Batch] = lambda _, batch: batch
+    """Makes a batch of `arrays` and what `Batches` yields, inside the compiled step."""
+
+
 class TrainingData(NamedTuple):
     """Any source of NumPy batches will do: the loop does not depend on TensorFlow."""
 
-    batches: Callable[[int, int, int], Iterator[Batch]]
-    """Takes the first step, this host's index and the number of hosts."""
+    batches: Batches
     validation: Sequence[Pair]
     fingerprint: str
     """Identifies the data, so that a run is not resumed on other data."""
+    resident: Resident = Resident()

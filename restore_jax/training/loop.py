@@ -10,21 +10,29 @@ from typing import Any
 
 import jax
 import numpy as np
+from ml_collections import ConfigDict
 
 from restore_jax.atomic import atomically
+from restore_jax.devices import describe_devices
 from restore_jax.errors import UserError, listing
 from restore_jax.imaging.types import Tree
 from restore_jax.inference.restorer import Restorer
 from restore_jax.models.weights import misfits, read_weights
 from restore_jax.photos.photo import Photo
 from restore_jax.photos.writing import write_photo
-from restore_jax.threads import ordered_map
 from restore_jax.training import guards, parallel
 from restore_jax.training.batch import TrainingData
 from restore_jax.training.checkpoints import Checkpoints
 from restore_jax.training.monitor import Monitor
 from restore_jax.training.settings import check_shared
-from restore_jax.training.step import State, initial_state, make_step, weights_of
+from restore_jax.training.step import (
+    State,
+    dispatches,
+    initial_state,
+    make_steps,
+    steps_per_dispatch,
+    weights_of,
+)
 from restore_jax.training.task import Task
 from restore_jax.training.validation import describe, validate
 
@@ -49,6 +57,7 @@ def train(task: Task, workdir: Path, load_data: Callable[[], TrainingData]) -> d
         if state["step"]:
             log.info("Resuming %s at step %d of %d", workdir, state["step"], config.train.steps)
         if state["step"] < config.train.steps:
+            log.info("Training on %s", describe_devices(jax.devices()))
             with contextlib.closing(
                 Monitor(workdir, step=int(state["step"]), steps=config.train.steps)
             ) as monitor:
@@ -74,26 +83,32 @@ def _starting_state(task: Task, checkpoints: Checkpoints) -> State:
     return dict(parallel.to_host(initial_state(task, params)))
 
 
+def _dispatch_ends(settings: ConfigDict, start: int, longest: int) -> list[int]:
+    """The step at which each dispatch ends. None runs past a log line, a validation or a save."""
+    periods = (longest, settings.log_every, settings.validate_every, settings.save_every)
+    due = (range(start + every - start % every, settings.steps, every) for every in periods)
+    return sorted({settings.steps}.union(*due))
+
+
 def _run(
     task: Task, state: State, data: TrainingData, checkpoints: Checkpoints, monitor: Monitor
 ) -> None:
     settings, start = task.config.train, int(state["step"])
-    update, constants = make_step(task), task.constants()
-    source = data.batches(start, jax.process_index(), jax.process_count())
-    # A thread fetches a little ahead, so that the loop does not wait even for the hand-over.
-    batches = ordered_map(
-        lambda _: parallel.shard(next(source), settings.accumulate),
-        range(start, settings.steps),
-        workers=1,
-    )
+    update = make_steps(task, data.resident)
+    constants = parallel.everywhere((task.constants(), data.resident.arrays))
+    longest = steps_per_dispatch()
+    ends = _dispatch_ends(settings, start, longest)
+    lengths = np.diff([start, *ends]).tolist()
+    items = data.batches(start, jax.process_index(), jax.process_count())
+    source = dispatches(items, lengths, longest=longest, accumulate=settings.accumulate)
     with guards.deferred_stop() as stop_requested:
         terms: dict[str, Any] = {}
-        for step in range(start + 1, settings.steps + 1):
+        for step, length in zip(ends, lengths, strict=True):
             began = time.perf_counter()
-            batch = next(batches)
-            monitor.stepped(time.perf_counter() - began)
-            earlier, (state, terms) = terms, update(state, constants, batch)
-            jax.block_until_ready(earlier)  # One step in flight: signals are answered promptly.
+            dispatch = next(source)
+            monitor.stepped(length, time.perf_counter() - began)
+            earlier, (state, terms) = terms, update(state, constants, dispatch)
+            jax.block_until_ready(earlier)  # One in flight: signals are answered promptly.
 
             logs, validates, saves = (
                 step % every == 0 or step == settings.steps

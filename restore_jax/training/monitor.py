@@ -36,10 +36,10 @@ class Monitor:
             kept = [line for line in lines if line[-1] == "\n" and json.loads(line)["step"] <= step]
             self._history.write_text("".join(kept))
 
-    def stepped(self, waited: float) -> None:
-        """Counts a step, and the seconds that it waited for input."""
+    def stepped(self, steps: int, waited: float) -> None:
+        """Counts steps, and the seconds that they waited for input."""
         self._waited += waited
-        self._bar.update()
+        self._bar.update(steps)
 
     def losses(self, step: int, terms: dict[str, float]) -> None:
         """Records the losses, and the speed since the last record."""

@@ -33,6 +33,14 @@ def replicate(step: Callable[[Tree, Tree, Tree], Tree]) -> Callable[[Tree, Tree,
     return jax.pmap(step, AXIS, in_axes=(None, None, 0), out_axes=None, donate_argnums=0)
 
 
+def everywhere(tree: Tree) -> Tree:
+    """Copies arrays to every device, once, for `replicate`'s functions to find there."""
+    if not jax.tree.leaves(tree):
+        return tree
+    copy = jax.pmap(lambda tree, _: tree, in_axes=(None, 0), out_axes=None)
+    return copy(tree, np.zeros(jax.local_device_count()))
+
+
 def shard(batch: Tree, accumulate: int) -> Tree:
     """Shapes this host's examples as (devices, accumulation steps, examples, ...).
 
