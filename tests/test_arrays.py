@@ -14,6 +14,7 @@ import dehaze_jax
 import limpid_jax
 from limpid_jax import enhance
 from restore_jax.errors import UserError
+from restore_jax.inference import restorer
 from restore_jax.inference.executor import Executor
 from restore_jax.inference.restorer import Restorer
 from restore_jax.inference.space import Space
@@ -160,3 +161,25 @@ def test_a_pil_image_is_read_by_its_profile_unless_a_conversion_has_outdated_it(
         for image in (tagged.convert("L"), tagged.copy()):
             image.info["icc_profile"] = profile
             assert (np.asarray(enhance(image)) == enhance(np.asarray(image))).all()
+
+
+def as_on_an_accelerator(model):
+    return Restorer(model.model, model.params, Executor(model.model, ((96, 128),), 4, 0, True))
+
+
+@pytest.mark.parametrize("size", [(50, 70), (200, 300)])
+def test_frames_cut_and_joined_on_the_device_give_the_same_result(size, monkeypatch):
+    usual, image = limpid_jax.load(), dark(*size)
+    there, expected = as_on_an_accelerator(usual), usual(image)
+    assert error(there(image), expected).max() <= 1
+    monkeypatch.setattr(restorer, "map_frames", None)  # The way by the host.
+    result = there(jax.device_put(np.stack([image, image])))
+    assert isinstance(result, jax.Array)
+    assert error(result[1], expected).max() <= 1
+
+
+@pytest.mark.parametrize("pads", [((24, 24), (0, 0)), ((0, 0), (31, 31)), ((9, 20), (14, 5))])
+def test_bars_are_kept_in_a_frame_on_the_device(pads):
+    usual = limpid_jax.load()
+    framed = np.pad(dark(300, 400), [*pads, (0, 0)], constant_values=255)
+    assert error(as_on_an_accelerator(usual)(jax.device_put(framed)), usual(framed)).max() <= 1

@@ -1,5 +1,6 @@
 """Exporting a model, and proving the export before anyone uses it."""
 
+import jax
 import numpy as np
 from PIL import Image
 
@@ -25,8 +26,13 @@ def export_model(restorer: Restorer, kind: str, *, width: int, height: int) -> b
     runtime = RUNTIMES[kind]
     model = runtime.convert(frame_function(restorer), (height, width, 3))
     run = runtime.load(model)
-    for probe in _probes(width, height):
-        expected = restorer.render(restorer.plan(probe), probe)  # Exports leave framing out.
+    probes = _probes(width, height)
+    # An accelerator multiplies at a reduced precision, which no runtime would match.
+    with jax.default_device(jax.devices("cpu")[0]):
+        exact = Restorer(restorer.model, jax.device_get(restorer.params))
+        # Exports leave framing out.
+        references = [exact.render(exact.plan(probe), probe) for probe in probes]
+    for probe, expected in zip(probes, references, strict=True):
         error = np.abs(run(probe).astype(np.int16) - expected).max()
         if error > 1:
             raise UserError(f"the {kind} model differs from JAX by {error} of 255, so was not kept")

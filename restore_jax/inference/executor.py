@@ -7,22 +7,28 @@ import math
 import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from restore_jax.errors import UserError
 from restore_jax.imaging.colour import from_float, to_float
+from restore_jax.imaging.fusion import BLOCK
+from restore_jax.imaging.pyramid import from_blocks
 from restore_jax.imaging.types import Pixels
 from restore_jax.machine import cores
 from restore_jax.models.interface import TwoStreamModel
 
-RenderTiles = Callable[[np.ndarray, np.ndarray], np.ndarray]
-"""Takes a batch of tiles with their halos and windows, and restores them less the model's trim."""
+RenderTiles = Callable[[Pixels, np.ndarray], jax.Array]
+"""Takes a batch of tiles with their halos and windows, and restores them less the model's trim, in
+block layout."""
 
 Corner = tuple[int, int]
 
 _CPU_TILES = ((208, 304), (272, 320), (368, 384))
+_ACCELERATOR_TILES = ((544, 960), (1088, 1920), (1920, 1088))
 _MEMORY = 2.5e9
 """The most scratch memory that one call of a model should take."""
 
@@ -59,21 +65,23 @@ class Executor:
     batch: int = 1
     one_piece: int = 0
     """Frames of up to this many pixels are not cut, and compile for their size."""
+    on_device: bool = False
+    """Whether frames are cut and joined on the device, and so cross to it once or not at all."""
 
     @classmethod
-    def for_device(cls, model: TwoStreamModel) -> "Executor":
+    def for_device(cls, model: TwoStreamModel, device: jax.Device) -> "Executor":
         """Tiles that stay in a CPU's cache, or batches of large ones for an accelerator."""
         room = int(_MEMORY / model.scratch_bytes)
         if model.sees_past_halo:
             shapes, batch = [(640, 640)], 1
-        elif jax.default_backend() == "cpu":
+        elif device.platform == "cpu":
             scale = math.ceil(max(model.halo, 1) / 32)
             shapes, batch = [(scale * h, scale * w) for h, w in _CPU_TILES], 1
         else:
-            shapes, batch = [(544, 960)], max(1, min(4, room // 2**20))
-        step = model.step
+            shapes, batch = [*_ACCELERATOR_TILES], max(1, min(4, room // 2**21))
+        step, on_device = model.step, device.platform != "cpu" and not model.sees_past_halo
         rounded = tuple((math.ceil(h / step) * step, math.ceil(w / step) * step) for h, w in shapes)
-        return cls(model, rounded, batch, room * model.sees_past_halo)
+        return cls(model, rounded, batch, room * model.sees_past_halo, on_device)
 
     @property
     def fills_memory(self) -> bool:
@@ -86,9 +94,13 @@ class Executor:
         return image.shape[0] * image.shape[1] <= self.one_piece
 
     def __call__(self, image: Pixels, render: RenderTiles) -> Pixels:
-        """Restores one RGB image."""
+        """Restores one RGB image. With `on_device`, it may be a JAX array, and gives one back."""
+
+        def render_here(tiles: Pixels, windows: np.ndarray) -> Pixels:
+            return from_blocks(np.asarray(render(tiles, windows)), BLOCK)
+
         if self.takes_whole(image):
-            restored_whole = render(*self.model.as_one_tile(image[None]))
+            restored_whole = render_here(*self.model.as_one_tile(image[None]))
             return np.array(restored_whole[0, : image.shape[0], : image.shape[1]])
         halo = self.model.margin
         height, width = shape = min(self.shapes, key=lambda shape: _work(image, shape, halo))
@@ -97,10 +109,14 @@ class Executor:
         )
         groups = [corners[i : i + self.batch] for i in range(0, len(corners), self.batch)]
 
+        if self.on_device:
+            size = self.batch if len(corners) > 1 else 1
+            return _all_on_device(image, render, [_filled(g, size) for g in groups], shape, halo)
+
         def restored(group: list[Corner]) -> Iterator[tuple[Corner, Pixels]]:
-            full = group + group[-1:] * (self.batch - len(group))
+            full = _filled(group, self.batch)
             tiles, windows = zip(*(_cut(image, at, shape, halo) for at in full), strict=True)
-            return zip(group, render(np.stack(tiles), np.stack(windows)), strict=False)
+            return zip(group, render_here(np.stack(tiles), np.stack(windows)), strict=False)
 
         if self.model.sees_past_halo:
             tiles = itertools.chain.from_iterable(map(restored, groups))
@@ -132,7 +148,42 @@ def _cut(
         above_below = (max(-top, 0), max(top + rows - height, 0))
         beside = (max(-left, 0), max(left + columns - width, 0))
         tile = np.pad(tile, [above_below, beside, (0, 0)], mode="symmetric")
-    return tile, np.array([top / height, left / width, rows / height, columns / width], np.float32)
+    return tile, _window(image, corner, shape, halo)
+
+
+def _window(image: Pixels, corner: Corner, shape: tuple[int, int], halo: int) -> np.ndarray:
+    sides = [*(at - halo for at in corner), *(side + 2 * halo for side in shape)]
+    return np.divide(sides, image.shape[:2] * 2).astype(np.float32)
+
+
+def _filled(group: list[Corner], size: int) -> list[Corner]:
+    return group + group[-1:] * (size - len(group))
+
+
+def _all_on_device(
+    image: Pixels, render: RenderTiles, groups: list[list[Corner]], shape: Corner, halo: int
+) -> Pixels:
+    """Only cutting and joining are compiled for each size of frame, which takes little time."""
+    batches = _cut_all(image, tuple(map(tuple, groups)), shape, halo)
+    windows = (np.stack([_window(image, at, shape, halo) for at in group]) for group in groups)
+    result = _joined(list(map(render, batches, windows)), image.shape)
+    return result if isinstance(image, jax.Array) else np.array(result)
+
+
+@functools.partial(jax.jit, static_argnums=(1, 2, 3))
+def _cut_all(image: jax.Array, groups: Any, shape: Corner, halo: int) -> list[jax.Array]:
+    pads = [(halo, halo + -length % side) for length, side in zip(image.shape, shape, strict=False)]
+    padded = jnp.pad(image, [*pads, (0, 0)], mode="symmetric")
+    rows, columns = (side + 2 * halo for side in shape)
+    return [jnp.stack([padded[y : y + rows, x : x + columns] for y, x in g]) for g in groups]
+
+
+@functools.partial(jax.jit, static_argnums=1)
+def _joined(batches: list[jax.Array], shape: tuple[int, ...]) -> jax.Array:
+    tiles = from_blocks(jnp.concatenate(batches), BLOCK)
+    down, across = (math.ceil(shape[axis] / tiles.shape[1 + axis]) for axis in (0, 1))
+    grid = tiles[: down * across].reshape(down, across, tiles.shape[1], -1).swapaxes(1, 2)
+    return grid.reshape(down * tiles.shape[1], -1, 3)[: shape[0], : shape[1]]
 
 
 def _cross_faded(

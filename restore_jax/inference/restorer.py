@@ -10,13 +10,12 @@ import numpy as np
 
 from restore_jax.errors import UserError, listing
 from restore_jax.imaging.colour import from_float, to_float
-from restore_jax.imaging.fusion import BLOCK
-from restore_jax.imaging.pyramid import from_blocks
 from restore_jax.imaging.types import Images, Pixels, Tree
 from restore_jax.inference.arrays import Picture, map_frames
 from restore_jax.inference.controls import Controls, make_controls
 from restore_jax.inference.executor import Executor, check_not_forked
 from restore_jax.inference.framing import Framing, find_framing
+from restore_jax.inference.on_device import is_bare_on_device, map_on_device
 from restore_jax.inference.render import render_blocks, render_frames
 from restore_jax.inference.space import Space
 from restore_jax.models.interface import Plan, TwoStreamModel, plain_plan
@@ -32,6 +31,11 @@ def _compiled(model: TwoStreamModel) -> tuple[Callable[..., Any], Callable[..., 
         return model.apply({"params": params}, survey[None], method="plan")
 
     return jax.jit(plan), jax.jit(functools.partial(render_blocks, model))
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _survey_on_device(model: TwoStreamModel, rgb: jax.Array) -> jax.Array:
+    return model.survey(rgb)
 
 
 class Reader:
@@ -56,7 +60,8 @@ class Restorer:
         check_not_forked()
         self.model = model
         self.params = jax.device_put(params)
-        self.executor = executor or Executor.for_device(model)
+        (device,) = jax.device_put(0).devices()
+        self.executor = executor or Executor.for_device(model, device)
         self._plan, self._render = _compiled(model)
 
     @classmethod
@@ -91,6 +96,9 @@ class Restorer:
                 `shadows` and `warmth` from -1 to 1; `denoise` from 0 to 2, or None for automatic.
         """
         wishes = make_controls(**controls)
+        if self.executor.on_device and not ensemble and is_bare_on_device(image):
+            self.check(wishes)
+            return map_on_device(functools.partial(self._restore_bare, controls=wishes), image)
         return map_frames(
             functools.partial(self.restore, controls=wishes, ensemble=ensemble), image
         )
@@ -133,6 +141,13 @@ class Restorer:
         result = framing.pasted(space.leave(result, colour), colour)
         return np.concatenate([result, alpha], axis=-1, dtype=frame.dtype) if alpha.size else result
 
+    def _restore_bare(self, rgb: Any, controls: Controls) -> Any:
+        """`restore` for a frame on the device that needs no framing."""
+        if not (controls.strength or controls.adjusts):
+            return rgb
+        plan = self._plan(self.params, _survey_on_device(self.model, rgb))
+        return self.render(plan, rgb, controls)
+
     def plan(self, rgb: Pixels) -> Any:
         """Runs the low-resolution stream on one RGB picture."""
         if self.executor.takes_whole(rgb):
@@ -148,9 +163,11 @@ class Restorer:
             return rgb
         on_device = jax.device_put((controls, float(level)))
 
-        def render(tiles: np.ndarray, windows: np.ndarray) -> np.ndarray:
-            blocks = self._render(self.params, plan, on_device[0], tiles, windows, on_device[1])
-            return from_blocks(np.asarray(blocks), BLOCK)
+        def render(tiles: Pixels, windows: np.ndarray) -> jax.Array:
+            blocks: jax.Array = self._render(
+                self.params, plan, on_device[0], tiles, windows, on_device[1]
+            )
+            return blocks
 
         return self.executor(rgb, render)
 
