@@ -15,7 +15,7 @@ def get_config() -> ConfigDict:
     config = base_config()
     config.task = "limpid"
     config.model = {
-        "name": "limpid_tones",
+        "name": "limpid_curves",
         "overview": 64,
         "width": 64,
         "blocks": 2,
@@ -43,4 +43,5 @@ def get_config() -> ConfigDict:
     config.optimiser.update(name="muon", rate=3e-3, final_rate=1e-5, warmup_steps=300)
     config.optimiser.update(weight_decay=0.1, clip=1.0)
     config.train.update(steps=26_000, batch_size=12, average=0.999, validate_every=6500)
+    config.demo.batch_size = 12
     return config

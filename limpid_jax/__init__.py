@@ -6,7 +6,7 @@
 
 import functools
 
-from limpid_jax import model, recommended  # noqa: F401  (They register their models.)
+from limpid_jax import earlier, model, recommended  # noqa: F401  (They register their models.)
 from restore_jax.inference.arrays import Picture
 from restore_jax.inference.restorer import Restorer
 from restore_jax.models.weights import Location

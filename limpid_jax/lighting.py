@@ -68,9 +68,13 @@ def fairly_exposed(scene: Views) -> Views:
 
 
 def brightly_exposed(scene: Views) -> Views:
-    """Takes a photo most of the way to mid-grey. A moody one's exposure could not be guessed."""
+    """Takes a photo most of the way to mid-grey, as a moody one's exposure could not be guessed.
+
+    A night scene is left as dark as it is.
+    """
     mean = luma(scene.overview).mean().reshape(1, 1) + 1e-3
     gain = power(1.05 * (1 - mean) / mean, 0.7).clip(1, 3)
+    gain = 1 + (gain - 1) * ramp(mean, 0.14, 0.24)
     return scene.map(lambda image: _scaled(image, gain))
 
 
@@ -84,7 +88,7 @@ def backlight(draws: Draws, scene: Views, layers: Views) -> Pairing:
     nearest, softness = draws.uniform(0.2, 0.85), draws.log_uniform(0.03, 0.3)
     has_sky = layers.overview[..., 1].mean() > 0.1
     all_but_sky, by_tone = has_sky & draws.chance(0.6), ~has_sky & draws.chance(0.45)
-    shade, toe = draws.log_uniform(0.16, 0.5), draws.uniform(0.85, 1.15)
+    shade, toe = draws.log_uniform(0.1, 0.45), draws.uniform(0.85, 1.15)
     glare = draws.uniform(0.9, 1.7).clip(1, None)[0, 0]
     skylight = 1 + draws.uniform(-0.02, 0.06) * jnp.array([[[[-1.0, 0.0, 1.0]]]])
     flare = draws.uniform(-0.03, 0.05).clip(0, 1)

@@ -1,5 +1,7 @@
 """The recommended LIMPID: a curve network, a grid of tones and one of colours, and fusion."""
 
+from typing import ClassVar
+
 import flax.linen as nn
 import jax.numpy as jnp
 import numpy as np
@@ -8,7 +10,7 @@ from limpid_jax import curves, tones
 from restore_jax.imaging import bilateral, pyramid, wide_fusion
 from restore_jax.imaging.colour import ramp, value
 from restore_jax.imaging.fusion import BLOCK
-from restore_jax.imaging.types import Features, Images, PerFrame, Window
+from restore_jax.imaging.types import Features, Images, PerFrame, Plane, Window
 from restore_jax.models.interface import Plan, TwoStreamModel, amount_of
 from restore_jax.models.registry import register_model
 
@@ -38,8 +40,8 @@ class TonePlan(Plan):
         )
 
 
-@register_model("limpid_tones")
-class ToneLimpid(TwoStreamModel):
+@register_model("limpid_curves")
+class CurveLimpid(TwoStreamModel):
     """LIMPID with tone curves in its grid, where the paper has free colour matrices.
 
     Attributes:
@@ -52,6 +54,12 @@ class ToneLimpid(TwoStreamModel):
     fusion_width: int = 32
 
     stride, halo = wide_fusion.STRIDE, wide_fusion.HALO
+    limits: ClassVar[tones.Limits] = tones.LIMITS
+    bands: ClassVar[int] = 4
+    """The strips, from top to bottom, whose levels the meter counts apart."""
+    bends_hue: ClassVar[bool] = True
+    colourless: ClassVar[tuple[float, float]] = (2.5, 5)
+    """The levels, of 255, between which black regains its colour."""
 
     @property
     def denoises(self) -> bool:
@@ -71,7 +79,8 @@ class ToneLimpid(TwoStreamModel):
         normalised = curves.expose(survey, jnp.exp(metered))
         inputs = jnp.concatenate([4 * normalised - 2, 2 * survey, 3 * depth[..., None] - 1.5], -1)
         maps, features = self.curve_network(inputs, frame)
-        histogram = 4 * bilateral.tent_weights(depth, tones.DEPTH).mean(axis=(2, 3))
+        counts = bilateral.tent_weights(depth, tones.DEPTH)
+        histogram = 4 * counts.reshape(len(survey), tones.DEPTH * self.bands, -1).mean(axis=2)
         cues = [*curves.moments(features), *curves.moments(inputs), histogram, frame]
         reading = self.meter(jnp.concatenate(cues, axis=-1))
 
@@ -90,7 +99,7 @@ class ToneLimpid(TwoStreamModel):
             need=need,
             denoise=amount,
             curves=maps,
-            tones=tones.slopes(by_level + grids[:, :, :1], highlights),
+            tones=tones.slopes(by_level + grids[:, :, :1], highlights, self.limits),
             colours=jnp.concatenate([saturation, tint], axis=2),
             highlights=highlights * jnp.minimum(4 * amount, 1),
             log_gain=log_gain,
@@ -100,19 +109,17 @@ class ToneLimpid(TwoStreamModel):
         # Fusion can overshoot at a lamp's edge. Only what was white may come out white.
         original = pyramid.trimmed(pyramid.to_blocks(tile, BLOCK), self.trim // BLOCK)
         blocks = pyramid.to_blocks(self.render(plan, tile, window, self.trim), BLOCK)
-        ceiling = 1 - tones.LEAST_SLOPE * (1 - original)
+        ceiling = 1 - self.limits.least_slope(plan.highlights) * (1 - original)
         return pyramid.from_blocks(jnp.minimum(blocks, ceiling), BLOCK)
 
     def render(self, plan: TonePlan, crop: Images, window: Window, trim: int = 0) -> Images:
-        level = value(crop)
-        gain = pyramid.to_blocks(tones.gain_at(plan.tones, level, window)[..., None], BLOCK)
         original = pyramid.to_blocks(crop, BLOCK)
         mean = jnp.matmul(original, pyramid.block_mean_matrix(BLOCK), precision="highest")
         level = value(mean)
         blocks = self.fusion(
-            original * wide_fusion.per_channel(gain),
-            gain.mean(axis=-1, keepdims=True),
+            *self.toned(plan, crop, level, window),
             plan.denoise,
+            hues=mean if self.bends_hue else None,
             grade=self._grade(plan, level, window),
             colourfulness=self._colourfulness(plan, level),
             trim=trim,
@@ -120,9 +127,17 @@ class ToneLimpid(TwoStreamModel):
         return pyramid.from_blocks(blocks, BLOCK)
 
     def tone_map(self, plan: TonePlan, frames: Images) -> Images:
-        level, window = value(frames), bilateral.whole_frame(len(frames))
-        toned = frames * tones.gain_at(plan.tones, level, window)[..., None]
-        return wide_fusion.graded(toned, self._grade(plan, level, window))
+        window = bilateral.whole_frame(len(frames))
+        toned = wide_fusion.with_hue_of(frames, tones.through(plan.tones, frames, window))
+        return wide_fusion.graded(toned, self._grade(plan, value(frames), window))
+
+    @nn.nowrap
+    def toned(
+        self, plan: TonePlan, crop: Images, level: Plane, window: Window
+    ) -> tuple[Features, Features]:
+        """A crop through its curves, in block layout, and each block's gain."""
+        blocks = pyramid.to_blocks(crop, BLOCK)
+        return tones.through_blocks(plan.tones, blocks, level[..., None], window)
 
     @nn.nowrap
     def _grade(self, plan: TonePlan, level: Features, window: Window) -> Images:
@@ -132,6 +147,5 @@ class ToneLimpid(TwoStreamModel):
     @nn.nowrap
     def _colourfulness(self, plan: TonePlan, level: Features) -> Features:
         """The colour of what was all but black is the sensor's, not the scene's."""
-        return (
-            1 - 0.8 * plan.highlights[:, None, None] * ramp(-level, -7 / 255, -3 / 255)[..., None]
-        )
+        black = 1 - ramp(255 * level, *self.colourless)
+        return 1 - 0.8 * plan.highlights[:, None, None] * black[..., None]

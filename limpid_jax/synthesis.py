@@ -53,19 +53,22 @@ def diversify(batch: Batch, shares: ConfigDict) -> Batch:
             varied = recolour(draws, example.target, gammas=(0.8, 1.2), saturations=(0.75, 1.4))
             return choose(draws.chance(0.4), varied, example.target)
 
+        def at_times_by_night() -> Views:
+            picture, night = scene(), draws.chance(shares.get("night", 0)) & ~example.paired[0]
+            return choose(night, floodlight(draws, picture, example), picture)
+
         def real() -> Pairing:
             return vary_real(draws, example, shares.get("varied", 0))
 
         def dark() -> Pairing:
             tint = jnp.where(draws.chance(0.15), illuminant(draws), 1.0)
-            target = brightly_exposed(scene().map(lambda image: image * tint))
+            target = brightly_exposed(at_times_by_night().map(lambda image: image * tint))
             return underexpose(draws, target), target
 
         def well_lit() -> Pairing:
             # A frame with nothing in it should stay as it is, be it black or white.
             flat, is_blank = draws.uniform(-0.4, 1.1).clip(0, 1), draws.chance(0.05)
-            picture, night = scene(), draws.chance(shares.get("night", 0)) & ~example.paired[0]
-            picture = choose(night, floodlight(draws, picture, example), picture)
+            picture = at_times_by_night()
             blank = picture.map(lambda image: jnp.broadcast_to(flat, image.shape))
             picture = choose(is_blank, blank, picture)
             noisy = photograph(draws, picture, noise=(0.006, 0.06))

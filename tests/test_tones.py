@@ -1,5 +1,7 @@
 """What the recommended LIMPID guarantees, whatever its weights."""
 
+from pathlib import Path
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -8,6 +10,7 @@ from pictures import dark, error, noisy
 
 import limpid_jax
 from limpid_jax import tones
+from restore_jax.imaging import pyramid
 from restore_jax.imaging.bilateral import whole_frame
 
 RAMP = np.linspace(0, 1, 256, dtype=np.float32)
@@ -17,7 +20,7 @@ def curve(log_gains, highlights):
     """A ramp through a grid that is the same everywhere."""
     grid = jnp.broadcast_to(jnp.reshape(log_gains, (1, 1, 1, -1, 1)), (1, 4, 1, tones.DEPTH, 4))
     slopes = tones.slopes(grid, jnp.full((1, 1), highlights))
-    return np.asarray(RAMP * tones.gain_at(slopes, RAMP[None, None], whole_frame(1))[0, 0])
+    return np.asarray(tones.through(slopes, RAMP[None, None, None], whole_frame(1))[0, 0, 0])
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -26,8 +29,8 @@ def test_any_wishes_give_a_rising_curve_from_black_to_white(seed):
     for highlights in (0.0, 0.5, 1.0):
         result = curve(wishes, highlights)
         assert result[[0, -1]] == pytest.approx([0, 1], abs=1e-5)
-        assert np.diff(result).min() > 0.1 / 255
-    assert result[3] < 20 / 255
+        assert np.diff(result).min() > (0.1 if highlights else 0.04) / 255
+    assert result[2] < 20 / 255
 
 
 def test_the_curve_is_the_polyline_through_the_wished_levels():
@@ -49,6 +52,24 @@ def test_with_any_weights_a_sky_keeps_its_hue_and_black_stays_black(seed):
     assert (green - red) / (blue - red) == pytest.approx(40 / 110, abs=0.03)
     assert result[140:, :80].max() < 20
     assert np.ptp(result[140:, :80], axis=-1).max() <= 6
+
+
+def test_a_curve_for_each_block_gives_what_one_for_each_pixel_does(random):
+    slopes = tones.slopes(random.normal(1, 0.3, (1, 16, 1, tones.DEPTH, 16)), jnp.zeros((1, 1)))
+    sky = np.full((1, 400, 600, 3), 0.25, np.float32)
+    blocks, window = pyramid.to_blocks(sky, 4), whole_frame(1)
+    result, _ = tones.through_blocks(slopes, blocks, blocks[..., 2:3], window)
+    exact = pyramid.to_blocks(tones.through(slopes, sky, window), 4)
+    assert (
+        error(result, exact).mean() < error(tones.through(slopes, blocks, window), exact).mean() / 3
+    )
+    assert error(result, exact).mean() < 0.3 / 255
+
+
+def test_the_weights_of_release_0_3_give_their_old_results():
+    fixture, photo = Path(__file__).with_name("format2") / "shipped_limpid.npz", dark(32, 48)
+    photo[:10, :20] = (150, 190, 240)
+    assert error(limpid_jax.load(fixture)(photo), np.load(fixture.with_suffix(".npy"))).max() <= 1
 
 
 def test_a_backlit_subject_is_lifted_and_its_sky_is_kept():

@@ -87,17 +87,18 @@ def load_config(recipe: str, overrides: Mapping[str, Any] | None = None) -> Conf
         raise UserError(f"{empty[0]} is empty; name the data, or leave it out for a demo")
     config.demo.replaces = {
         name: 0 if f"train.{name}" in overrides else config.train[name]
-        for name in ("steps", "validate_every")
+        for name in ("steps", "batch_size", "validate_every")
     }
     return config.lock()
 
 
 def settled(config: ConfigDict) -> ConfigDict:
-    """A copy to train with. If it has no data by now, lengths left as loaded become the demo's."""
+    """A copy to train with. If it has no data by now, sizes left as loaded become the demo's."""
     config = copy.deepcopy(config)
     loaded = config.demo.get("replaces", {}) if is_demo(config) else {}
-    if config.train.steps == loaded.get("steps"):
-        config.train.steps = config.demo.steps
+    for name in ("steps", "batch_size"):
+        if config.train[name] == loaded.get(name):
+            config.train[name] = config.demo.get(name, config.train[name])
     if loaded and not config.demo.get("pretrained", True):
         config.pretrained.encoder = ""
     if config.train.validate_every == loaded.get("validate_every"):

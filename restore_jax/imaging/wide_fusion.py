@@ -7,7 +7,7 @@ from jax.typing import DTypeLike
 from jaxtyping import Array
 
 from restore_jax.imaging import pyramid
-from restore_jax.imaging.colour import LUMA, luma
+from restore_jax.imaging.colour import LUMA, luma, ramp, value
 from restore_jax.imaging.fusion import BLOCK, add_detail, split_denoise
 from restore_jax.imaging.types import Features, Images, PerFrame
 
@@ -37,6 +37,19 @@ def graded(image: Images, grade: Images) -> Images:
     return _weigh(image, 1.0, 1 + saturation) * (1 + jnp.concatenate([red, green, blue], axis=-1))
 
 
+def with_hue_of(original: Images, image: Images) -> Images:
+    """Moves the middle channel back to where it lay between the others, in what was bright.
+
+    A curve that bends would turn a blue sky cyan. In the dark it undoes the camera's own bend.
+    """
+    (low, high), (new_low, new_high) = ((-value(-x), value(x)) for x in (original, image))
+    share = (original - low[..., None]) / (high - low + 1e-6)[..., None]
+    kept = new_low[..., None] + share * (new_high - new_low)[..., None]
+    return image + (ramp(high, 0.15, 0.35) * ramp(high - low, 0.02, 0.08))[..., None] * (
+        kept - image
+    )
+
+
 class WideFusion(nn.Module):
     """Eq. 13 to 15 of the LIMPID paper, with each band's weights predicted for each 4x4 block.
 
@@ -60,6 +73,7 @@ class WideFusion(nn.Module):
         gain: Features,
         denoise: PerFrame,
         *,
+        hues: Images | None = None,
         grade: Images | None = None,
         colourfulness: Features,
         trim: int = 0,
@@ -69,6 +83,7 @@ class WideFusion(nn.Module):
         Args:
             gain: how much each block's noise has been amplified.
             denoise: as in a plan.
+            hues: each block's original colour, for `with_hue_of`.
             grade: for each block, as `graded` takes it.
             colourfulness: the share of its colour that each block may keep.
             trim: the pixels to leave off each side of the result.
@@ -105,6 +120,8 @@ class WideFusion(nn.Module):
         fine_grey, fine_colour = sharpness * fine_grey, sharpness * fine_colour
         fused = _weigh(quarter - middle, *coarse[:2]) + _weigh(middle - base, *coarse[2:])
         fused += _weigh(base, 1.0, base_colour)
+        if hues is not None:
+            fused = with_hue_of(pyramid.trimmed(hues, early), fused)
         if grade is not None:
             grade = pyramid.trimmed(grade, early)
             fused = graded(fused, grade)
