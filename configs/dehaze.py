@@ -37,6 +37,7 @@ def get_config() -> ConfigDict:
         "detail": 1.0,
         "overview": 4.0,
         "need": 0.03,
+        "steadiness": 2.0,
     }
     config.discriminator = {"width": 64, "rate": 1e-4}
     config.stochastic_depth = 0.0
@@ -46,5 +47,5 @@ def get_config() -> ConfigDict:
     config.optimiser.update(name="muon", rate=1.5e-3, final_rate=1e-5, warmup_steps=300)
     config.optimiser.update(weight_decay=0.1, clip=1.0)
     config.train.update(steps=5000, batch_size=8, average=0.998)
-    config.demo.update(kind="haze", steps=300, pretrained=False)
+    config.demo.update(kind="haze", steps=300, batch_size=8, pretrained=False)
     return config

@@ -47,15 +47,15 @@ def _cloud(draws: Draws, example: Batch, *, roughness: Array | float) -> Views:
 
 def _light(draws: Draws, example: Batch, smoke: Array) -> Light:
     """Grey, blue or sandy daylight, or lamplight of any colour, uneven across the frame."""
-    blueness = draws.uniform(-0.04, 0.06) + smoke * draws.uniform(0, 0.04)
+    blueness = draws.uniform(-0.04, 0.06) + smoke * draws.uniform(0, 0.11)
     grey = luma(example.target.overview).mean()
     night = (grey < 0.2) | (draws.chance(0.13) & ~smoke)
-    daylight = jnp.maximum(draws.uniform(0.45, 1.0) + 0.12 * smoke, grey * 0.9).clip(0, 0.98)
+    daylight = jnp.maximum(draws.uniform(0.45, 1.0) + 0.05 * smoke, grey * 0.9).clip(0, 0.98)
     lamplight = draws.uniform(0.15, 0.5) * draws.log_uniform(0.85, 1.15, 3)
     blueness += night * draws.uniform(-0.6, 0.5)
     airlight = jnp.where(night, lamplight, daylight * draws.uniform(0.98, 1.02, 3))
     airlight *= 1 + blueness * jnp.array([[[[-1.0, 0.0, 1.0]]]])
-    airlight *= 1 - smoke * draws.uniform(-0.05, 0.2).clip(0, 1) * jnp.array([[[[1.0, 1.0, 0.0]]]])
+    airlight *= 1 - smoke * draws.uniform(-0.05, 0.1).clip(0, 1) * jnp.array([[[[1.0, 1.0, 0.0]]]])
 
     glare = jnp.where(night, draws.uniform(0.15, 0.6), draws.uniform(0, 0.12))
     glare += draws.uniform(-0.015, 0.015, 3) * (1 + 6 * night)
@@ -103,7 +103,7 @@ def fog_depth(draws: Draws, example: Batch, layers: Views) -> Views:
 
 def smoke_depth(draws: Draws, example: Batch) -> Views:
     """Billows of widely varying density, with clear gaps between them."""
-    density, patchiness = draws.log_uniform(0.9, 2.4), draws.uniform(0.25, 0.9)
+    density, patchiness = draws.log_uniform(0.7, 2.4), draws.uniform(0.25, 0.9)
     gaps = draws.uniform(0, 0.4)
     cloud = _cloud(draws, example, roughness=draws.uniform(0.35, 0.65))
     return cloud.map(lambda field: density * (jnp.exp(patchiness * field) - gaps).clip(0, 2.9))
@@ -132,8 +132,12 @@ def add_haze(draws: Draws, example: Batch, scene: Views, depth: Views, smoke: Ar
     dimming = jnp.minimum(1.4 * peak, 1)
     light = scene.map(lambda x: power(dimming * x / (1 + (dimming / peak - 1) * x), gamma))
 
+    # Fine droplets scatter more blue than red, so thin smoke is bluer than thick.
+    fineness = jnp.where(smoke, draws.uniform(0, 0.2), draws.uniform(-0.12, 0.12).clip(0, 1))
+    extinction = 1 + fineness * jnp.array([[[[-0.7, 0.0, 1.0]]]])
+
     def veiled(depth: Views) -> Views:
-        mixed = light.map(lambda j, a, d: a + (j - a) * jnp.exp(-d), glow, depth)
+        mixed = light.map(lambda j, a, d: a + (j - a) * jnp.exp(-extinction * d), glow, depth)
         return mixed.map(lambda image: power(image, 1 / gamma))
 
     def left(depth: Images) -> Images:
