@@ -21,31 +21,13 @@ from scipy import ndimage
 from benchmarks.measure import heading, pair, row, seconds
 from benchmarks.methods import Method, load_method, parser_for, photos
 from input_pipeline.layouts import read_splits
+from restore_jax.evaluation.baselines import dark_channel_prior
 from restore_jax.evaluation.fidelity import psnr
 from restore_jax.imaging.colour import from_float, luma, to_float
 from restore_jax.imaging.types import Pixels
 from restore_jax.training.validation import describe, validate
 
 _SIDE = 640
-
-
-def _guided_filter(guide: np.ndarray, values: np.ndarray) -> np.ndarray:
-    def mean(x: np.ndarray) -> np.ndarray:
-        return np.asarray(ndimage.uniform_filter(x, 61))
-
-    centre, level = mean(guide), mean(values)
-    slope = (mean(guide * values) - centre * level) / (mean(guide**2) - centre**2 + 1e-3)
-    return np.asarray(mean(slope) * guide + mean(level - slope * centre))
-
-
-def dark_channel_prior(pixels: Pixels) -> Pixels:
-    """With 15 pixel patches, and the transmission refined by a guided filter."""
-    image = to_float(pixels)
-    dark = ndimage.minimum_filter(image.min(axis=-1), 15)
-    airlight = image[dark >= np.quantile(dark, 0.999)].mean(axis=0).clip(1e-3)
-    rough = 1 - 0.95 * ndimage.minimum_filter((image / airlight).min(axis=-1), 15)
-    transmission = _guided_filter(luma(image), rough).clip(0.1, 1)[..., None]
-    return from_float((image - airlight) / transmission + airlight, pixels.dtype)
 
 
 def _contrasts(image: Pixels) -> np.ndarray:

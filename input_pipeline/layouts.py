@@ -5,17 +5,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from input_pipeline import raw_sets
-from input_pipeline.pairing import pair_within, subfolder
+from input_pipeline.pairing import subfolder
+from input_pipeline.trees import Splits, is_lsrw, read_lsrw, read_tree, split_folders
 from restore_jax.errors import UserError
 from restore_jax.pairs import Pair
-
-
-class Splits(NamedTuple):
-    """A data set's pairs. One with no splits of its own is all `train`."""
-
-    train: list[Pair]
-    validation: list[Pair]
-    test: list[Pair]
 
 
 class _Numbered(NamedTuple):
@@ -33,13 +26,7 @@ _HAZE_SETS = {
     "nh-haze21": _Numbered(r"nhhaze(2021|21|2)", 20, 20),
     "nh-haze23": _Numbered(r"(hd)?nhhaze(2023|23)|hdnhhaze", 35, 35),
 }
-LAYOUTS = ("auto", "folders", "lol", *_HAZE_SETS, "sid", "eld")
-
-_SPLIT_FOLDERS = (
-    ("train", "training", "our485"),
-    ("val", "valid", "validation"),
-    ("test", "testing", "eval15"),
-)
+LAYOUTS = ("auto", "folders", "lol", "lsrw", *_HAZE_SETS, "sid", "eld")
 
 # Twenty whole scenes of our485. LOL-v1 has no validation split, and eval15 is for testing.
 _LOL_VALIDATION = (
@@ -49,9 +36,11 @@ _LOL_VALIDATION = (
 
 
 def detect_layout(root: Path) -> str:
-    """Recognises LOL-v1, SID and ELD by their contents, and the haze sets by the folder's name."""
+    """Recognises the numbered haze sets by the folder's name, and the others by their contents."""
     if subfolder(root, ("our485",)):
         return "lol"
+    if is_lsrw(root):
+        return "lsrw"
     if raw_sets.sid_lists(root, "*"):
         return "sid"
     if any(root.glob("*/scene-1")) or (root / "scene-1").is_dir():
@@ -74,13 +63,12 @@ def read_splits(root: Path, layout: str = "auto", *, hold_out: bool = True) -> S
         return Splits(*(raw_sets.sid_pairs(root, split) for split in ("train", "val", "test")))
     if layout == "eld":
         return Splits([], [], raw_sets.eld_pairs(root))
-    folders = [subfolder(root, names) for names in _SPLIT_FOLDERS]
-    if any(folders):
-        splits = Splits(*(pair_within(folder) if folder else [] for folder in folders))
+    if layout == "lsrw":
+        return read_lsrw(root)
+    splits = read_tree(root)
+    if any(split_folders(root)) or splits.validation or splits.test:
         return _lol_splits(splits, hold_out) if layout == "lol" else splits
-    if layout in _HAZE_SETS:
-        return _split_by_number(pair_within(root), _HAZE_SETS[layout])
-    return Splits(pair_within(root), [], [])
+    return _split_by_number(splits.train, _HAZE_SETS[layout]) if layout in _HAZE_SETS else splits
 
 
 def _lol_splits(splits: Splits, hold_out: bool) -> Splits:

@@ -17,19 +17,35 @@ class Pair:
     load: Callable[[], tuple[Pixels, Pixels]]
     source: int = 0
     """Which set of a mix it comes from."""
+    reference: Path | None = None
+    """The target's file, which other pairs may share."""
+    part: str = ""
+    """Which of a download's subsets it is in, such as `indoor`."""
 
 
-def pair_of_files(name: str, degraded: Path, reference: Path) -> Pair:
-    """A pair whose loading checks that the two files are the same size."""
+def pair_of_files(
+    name: str,
+    degraded: Path,
+    reference: Path,
+    *,
+    margin: int = 0,
+    read_reference: Callable[[Path], Pixels] = read_rgb,
+) -> Pair:
+    """A pair whose loading checks that the two files are the same size.
+
+    A reference that is larger by exactly `margin` pixels all round is cropped.
+    """
 
     def load() -> tuple[Pixels, Pixels]:
         first = read_rgb(degraded)
-        second = first if reference == degraded else read_rgb(reference)
-        if first.shape != second.shape:
+        second = first if reference == degraded else read_reference(reference)
+        height, width, _ = first.shape
+        if second.shape[:2] not in ((height, width), (height + 2 * margin, width + 2 * margin)):
             raise UserError(
-                f"{degraded} is {first.shape[1]}x{first.shape[0]} "
+                f"{degraded} is {width}x{height} "
                 f"but {reference} is {second.shape[1]}x{second.shape[0]}"
             )
-        return first, second
+        inset = (len(second) - height) // 2
+        return first, second[inset : inset + height, inset : inset + width]
 
-    return Pair(name, load)
+    return Pair(name, load, reference=reference)

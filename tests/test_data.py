@@ -1,5 +1,6 @@
 import itertools
 import json
+import re
 import shutil
 
 import numpy as np
@@ -65,6 +66,10 @@ def test_pairs_are_matched_by_name(tmp_path, low, high):
         (["low/1.png", "high/1.png", "gt/1.png"], "cannot tell which folder"),
         (["1.png"], "needs two sub-folders"),
         ([], "holds no images"),
+        (["hazy/1_1.png", "hazy/2_1.png", "gt/1.png", "gt/3.png"], r"no partner.*2_1.png.*3.png"),
+        (["low/1.png", "low/1_2.png", "high/1.png"], r"no partner.*1_2.png"),
+        (["A_Hazy/1.png", "A_GT/1.png", "B_Hazy/1.png"], "no partner folder for .*B_Hazy"),
+        (["Synthetic/Train/Low/1.png", "x/1.png"], "cannot tell how to use .*x beside"),
     ],
 )
 def test_bad_folders_are_reported_by_name(tmp_path, names, message):
@@ -95,6 +100,81 @@ def test_haze_sets_have_the_papers_splits(tmp_path, folder, count, sizes):
     splits = read_splits(haze_set(tmp_path / folder, count))
     assert [len(split) for split in splits] == sizes
     assert splits.train[0].name == "01_hazy.png"
+
+
+def twins(low, high, *names):
+    return [f"{folder}/{name}" for name in names for folder in (low, high)]
+
+
+ITS = ["hazy/1_1_0.90179.png", "hazy/11_10_0.7.png", "clear/1.png", "clear/11.png", "trans/1_1.png"]
+OTS = ["haze/part1/0002_0.8_0.04.jpg", "haze/part2/0002_1_0.2.jpg", "clear/0002.jpg"]
+SOTS = [
+    *("indoor/hazy/14_1.png", "indoor/hazy/14_10.png", "indoor/gt/14.png"),
+    *("outdoor/hazy/0003_0.8_0.2.jpg", "outdoor/gt/0003.png"),
+]
+DOWNLOADS = {
+    "ITS": (ITS, "11_10_0.7.png 1_1_0.90179.png", "", ""),
+    "OTS_BETA": (OTS, "part1/0002_0.8_0.04.jpg part2/0002_1_0.2.jpg", "", ""),
+    "RESIDE": (
+        [*(f"OTS/{n}" for n in OTS[1:]), *(f"SOTS/{n}" for n in SOTS[1:]), "RTTS/a/1.png"],
+        "OTS/part2/0002_1_0.2.jpg", "", "SOTS/indoor/14_10.png SOTS/outdoor/0003_0.8_0.2.jpg",
+    ),
+    "SICE": (
+        [
+            *(f"Dataset_Part1/Dataset_Part1/{n}" for n in ("5/5.JPG", "Label/5.PNG", "Low/5.JPG")),
+            *("Dataset_Part2/6/6.JPG", "Dataset_Part2/Label/6.JPG"),
+        ],
+        "Dataset_Part1/5/5.JPG", "", "Dataset_Part2/6/6.JPG",
+    ),
+    "LSRW": (
+        [
+            name
+            for folder in ("Training data/Huawei", "Training data/Nikon", "Eval/Eval/Huawei")
+            for name in twins(f"{folder}/low", f"{folder}/high", f"{len(folder)}.jpg")
+        ],
+        "Huawei/20.jpg Nikon/19.jpg", "", "Huawei/16.jpg",
+    ),
+    "LOL-v2": (
+        [
+            *("Real_captured/Train/Low/low001.png", "Real_captured/Train/Normal/normal001.png"),
+            *("Real_captured/Test/Low/low002.png", "Real_captured/Test/Normal/normal002.png"),
+            *twins("Synthetic/Train/Low", "Synthetic/Train/Normal", "r3t.png"),
+        ],
+        "Real_captured/low001.png Synthetic/r3t.png", "", "Real_captured/low002.png",
+    ),
+    "NTIRE": (
+        [
+            *twins("NTIRE2021_Train_Hazy", "NTIRE2021_Train_GT", "01.png"),
+            *twins("NTIRE2021_Valid_Hazy", "NTIRE2021_Valid_GT", "26.png"),
+            "NTIRE2021_Test_Hazy/31.png",
+        ],
+        "01.png", "26.png", "",
+    ),
+    "NH-HAZE21": (twins("Train_Hazy", "Train_GT", "20.png", "21.png"), "20.png", "", "21.png"),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("name", DOWNLOADS)
+def test_sets_are_read_as_they_are_downloaded(tmp_path, name):
+    files, *expected = DOWNLOADS[name]
+    for file in files:
+        level = int(re.search(r"\d+", file.rpartition("/")[2])[0])
+        save(tmp_path / name / file, np.full((8, 8, 3), 8 * level, np.uint8))
+    splits = read_splits(tmp_path / name)
+    assert [" ".join(pair.name for pair in split) for split in splits] == expected
+    for pair in itertools.chain(*splits):
+        assert error(*pair.load()).max() == 0
+
+
+def test_the_larger_references_of_sots_are_cropped(tmp_path):
+    whole = scene(48, 64)
+    save(tmp_path / "gt/1400.png", whole)
+    save(tmp_path / "hazy/1400_1.png", whole[10:-10, 10:-10])
+    save(tmp_path / "hazy/1400_2.png", whole[9:-9, 9:-9])
+    good, bad = read_splits(tmp_path).train
+    assert error(*good.load()).max() == 0
+    with pytest.raises(UserError, match=r"is 46x30 but .* is 64x48"):
+        bad.load()
 
 
 def write_dng(path, level):

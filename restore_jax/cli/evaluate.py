@@ -1,81 +1,94 @@
 """limpid eval."""
 
 import argparse
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
-from input_pipeline.layouts import read_splits
-from input_pipeline.pairing import match_results, pair_folders
 from restore_jax.atomic import check_free
+from restore_jax.cli.contenders import folder_name, label_methods, load_contender, saving
+from restore_jax.cli.metrics import make_judge
 from restore_jax.cli.models import register_plugins
-from restore_jax.errors import UserError
-from restore_jax.evaluation import report
-from restore_jax.evaluation.scoring import METRICS, Method, Scores, score_pairs
-from restore_jax.imaging.types import Pixels
-from restore_jax.inference.restorer import Restorer
-from restore_jax.models.weights import read_weights
-from restore_jax.pairs import Pair
-from restore_jax.photos.reading import read_rgb
+from restore_jax.cli.subjects import choose_subjects
+from restore_jax.errors import UserError, listing, printable
+from restore_jax.evaluation import outputs
+from restore_jax.evaluation.report import Report
+from restore_jax.evaluation.scoring import score_methods
+from restore_jax.evaluation.tables import as_text
+
+_FIGURE_ROWS = 4
 
 
-def _pairs(arguments: argparse.Namespace) -> tuple[list[Pair], str]:
-    if arguments.targets:
-        return pair_folders(arguments.data, arguments.targets), "all pairs"
-    splits = read_splits(arguments.data, arguments.layout)
-    if not (arguments.split or splits.test or splits.validation):
-        return splits.train, "all pairs"
-    split = arguments.split or "test"
-    if not getattr(splits, split):
-        raise UserError(f"{arguments.data} has no {split} split; choose another with --split")
-    return getattr(splits, split), f"{split} split"
+def _shown(names: Sequence[str], asked: Sequence[str]) -> set[str]:
+    """The figure's images. Unless asked for they are evenly spaced, so that no score picks them."""
+    if unknown := [name for name in asked if name not in names]:
+        raise UserError(f"--show: no image is named {listing(unknown)}; one is {names[0]}")
+    middles = ((2 * row + 1) * len(names) // (2 * _FIGURE_ROWS) for row in range(_FIGURE_ROWS))
+    return {*asked} or {names[index] for index in middles}
 
 
-def _from_folder(folder: Path, pairs: list[Pair]) -> Method:
-    files = match_results([pair.name for pair in pairs], folder)
-
-    def read(name: str, degraded: Pixels) -> Pixels:
-        result = read_rgb(files[name])
-        if result.shape != degraded.shape:
-            raise UserError(
-                f"{files[name]} is not {degraded.shape[1]}x{len(degraded)} like its input"
-            )
-        return result
-
-    return read
-
-
-def _line(label: str, scores: Scores) -> str:
-    cells = ("-" if scores[name] is None else f"{scores[name]:.4f}" for name in METRICS)
-    return f"{label:<8}" + "".join(f"{cell:>10}" for cell in cells)
+def _result_folders(
+    arguments: argparse.Namespace, chosen: dict[str, tuple[str, str]]
+) -> dict[str, Path]:
+    """Where --save-results writes each computed method, which is never among what is read."""
+    read = [Path(value).expanduser() for option, value in chosen.values() if option == "results"]
+    read += filter(None, [arguments.data, arguments.targets])
+    folders: dict[str, Path] = {}
+    for label, (option, _) in chosen.items():
+        if option == "results" or not arguments.save_results:
+            continue
+        folder = arguments.output / outputs.RESULTS / folder_name(label)
+        taken = any(other.name.casefold() == folder.name.casefold() for other in folders.values())
+        if taken or any(path.resolve().is_relative_to(folder.resolve()) for path in read):
+            raise UserError(f"{folder} is in use; give {label} another --name")
+        folders[label] = folder
+    return folders
 
 
 def run(arguments: argparse.Namespace) -> None:
+    chosen, output = label_methods(arguments.methods), arguments.output
+    if output:
+        check_free(*(output / name for name in outputs.FILES), overwrite=arguments.overwrite)
+    elif arguments.save_results or arguments.show:
+        raise UserError("--save-results and --show need an --output folder")
     register_plugins(arguments.plugin)
-    if arguments.output:
-        check_free(
-            *(arguments.output / name for name in report.FILES), overwrite=arguments.overwrite
-        )
-    pairs, split = _pairs(arguments)
-    about: dict[str, Any] = {"source": str(arguments.results or arguments.weights)}
-    workers = 2
-    if arguments.results:
-        method = _from_folder(arguments.results, pairs)
-    else:
-        weights = read_weights(arguments.weights)
-        restorer = Restorer.of(weights)
-        about |= {"ensemble": arguments.ensemble, "checkpoint": weights.record}
-        workers = 1 if restorer.executor.fills_memory else workers
+    weights = [value for option, value in chosen.values() if option == "weights"]
+    pairs, split, referenced = choose_subjects(arguments, weights)
+    if arguments.match_brightness and not referenced:
+        raise UserError(f"--match-brightness needs references, and {arguments.data} has none")
+    names = [pair.name for pair in pairs]
+    shown = _shown(names, arguments.show) if output else ()
+    contenders = {
+        label: load_contender(*choice, names, ensemble=arguments.ensemble)
+        for label, choice in chosen.items()
+    }
+    methods = {label: contender.method for label, contender in contenders.items()}
+    for label, folder in _result_folders(arguments, chosen).items():
+        methods[label] = saving(methods[label], folder, names, overwrite=arguments.overwrite)
+    judge = make_judge(arguments, referenced=referenced)
+    if output:
+        output.mkdir(parents=True, exist_ok=True)  # If it cannot be made, say so before the wait.
 
-        def method(name: str, degraded: Pixels, /) -> Pixels:
-            return restorer(degraded, ensemble=arguments.ensemble)
-
-    matched = arguments.match_brightness
-    scored = score_pairs(method, pairs, matched=matched, workers=workers)
-    data = {"path": str(arguments.data), "split": split}
-    summary = report.summarise(scored, matched=matched, method=about, data=data)
-    print(f"{len(pairs)} images ({split})" + ", brightness matched to the references" * matched)
-    print(" " * 8 + "".join(f"{name:>10}" for name in METRICS))
-    print(_line("input", summary["input"]), _line("result", summary), sep="\n")
-    if arguments.output:
-        report.write_report(arguments.output, scored, summary)
-        print(f"Report: {arguments.output / 'index.html'}")
+    scored = score_methods(
+        [*methods.values()],
+        pairs,
+        judge,
+        matched=arguments.match_brightness,
+        referenced=referenced,
+        previews=bool(output),
+        shown=shown,
+        workers=1 if any(contender.fills_memory for contender in contenders.values()) else 2,
+    )
+    report = Report(
+        scored=scored,
+        metrics=judge.metrics,
+        methods={label: contender.about for label, contender in contenders.items()},
+        data={"path": str(arguments.data), "split": split, "references": referenced},
+        matched=arguments.match_brightness,
+    )
+    for means, leads in report.tables.values():
+        print(printable(means.caption), as_text(means), "", sep="\n")
+        if len(chosen) > 1:
+            print(printable(leads.caption), as_text(leads), "", sep="\n")
+    if output:
+        report.write(output)
+        print(f"Report: {printable(str(output / outputs.PAGE))}")

@@ -1,6 +1,8 @@
-"""Importing ImageNet weights from timm's safetensors files, without PyTorch."""
+"""Importing ImageNet weights from timm's and torchvision's files, without PyTorch."""
 
+import functools
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -8,8 +10,10 @@ from flax import traverse_util
 
 from restore_jax.errors import UserError, listing, require
 from restore_jax.imaging.types import Tree
+from restore_jax.training.torch_files import read_tensors
 
 _FILE = "model.safetensors"
+_PYTORCH = (".pth", ".pt")
 
 
 def locate(source: str) -> Path:
@@ -17,7 +21,9 @@ def locate(source: str) -> Path:
     path = Path(source).expanduser()
     if path.exists():
         return path / _FILE if path.is_dir() else path
-    if source.endswith(".safetensors") or not re.fullmatch(r"\w[\w.-]*/[\w.-]+", source):
+    if source.endswith((".safetensors", *_PYTORCH)) or not re.fullmatch(
+        r"\w[\w.-]*/[\w.-]+", source
+    ):
         raise UserError(f"the pretrained weights {source} do not exist")
     hub = require("huggingface_hub", extra="train", purpose="downloading pretrained weights")
     try:
@@ -35,15 +41,22 @@ def _to_flax(tensor: np.ndarray, leaf: str) -> np.ndarray:
     return tensor.transpose(2, 3, 1, 0) if tensor.ndim == 4 else tensor.T
 
 
-def import_weights(source: str, like: Tree) -> Tree:
-    """Fills a tree of parameters, whose layers are named as in timm, from a checkpoint."""
+def open_tensors(source: str) -> dict[str, Callable[[], np.ndarray]]:
+    """A checkpoint's tensors by name, each read when it is called."""
+    path = locate(source)
+    if path.suffix in _PYTORCH:
+        return {name: tensor.view for name, tensor in read_tensors(path).items()}
     safetensors = require("safetensors", extra="train", purpose="importing pretrained weights")
-    path, params, problems = locate(source), {}, []
     try:
         file = safetensors.safe_open(path, framework="numpy")
     except (safetensors.SafetensorError, OSError) as error:
         raise UserError(f"{path} is not a safetensors file") from error
-    available = set(file.keys())
+    return {name: functools.partial(file.get_tensor, name) for name in file.keys()}  # noqa: SIM118
+
+
+def import_weights(source: str, like: Tree) -> Tree:
+    """Fills a tree of parameters, whose layers are named as in timm, from a checkpoint."""
+    available, params, problems = open_tensors(source), {}, []
     # Checkpoints from before timm 0.9 count a merging layer with the stage before it.
     merges_early = "layers.0.downsample.reduction.weight" in available
     for key, wanted in traverse_util.flatten_dict(like).items():
@@ -53,7 +66,7 @@ def import_weights(source: str, like: Tree) -> Tree:
         if name not in available:
             problems.append(f"{name} is missing")
             continue
-        params[key] = _to_flax(file.get_tensor(name), key[-1]).astype(np.float32)
+        params[key] = _to_flax(available[name](), key[-1]).astype(np.float32)
         if params[key].shape != wanted.shape:
             problems.append(f"{name} has shape {params[key].shape}, not {wanted.shape}")
     if problems:
