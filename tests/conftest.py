@@ -36,14 +36,8 @@ def real_data():
 
 
 @pytest.fixture(scope="session")
-def references(tmp_path_factory):
-    """What timm and piq compute. PyTorch runs in its own interpreter, away from TensorFlow."""
-    python = os.environ.get("LIMPID_REFERENCE_PYTHON")
-    if not python:
-        pytest.skip("LIMPID_REFERENCE_PYTHON is not set")
-    folder = tmp_path_factory.mktemp("references")
-    subprocess.run([python, Path(__file__).with_name("make_references.py"), folder], check=True)
-    return folder
+def references():
+    pytest.skip("test_references.py makes this comparison")
 
 
 @pytest.fixture
