@@ -50,8 +50,11 @@ def _stored(store: PairStore, splits: Splits, fraction: float) -> tuple[list[int
     train, validation = store.add(splits.train), store.add(splits.validation)
     if validation:
         return train, validation
-    thumbnails = np.stack([overview(store.overviews(index)[1], 16) for index in train])
-    held = scenes.hold_out(scenes.group_scenes(thumbnails), fraction)
+    targets = [store.target_id(index) for index in train]
+    showing = dict(zip(targets, train, strict=True))  # Each target once, in order of first use.
+    thumbnails = np.stack([overview(store.overviews(index)[1], 16) for index in showing.values()])
+    scene = dict(zip(showing, scenes.group_scenes(thumbnails), strict=True))
+    held = scenes.hold_out(np.array([scene[target] for target in targets]), fraction)
     return np.array(train)[~held].tolist(), np.array(train)[held].tolist()
 
 

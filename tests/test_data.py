@@ -1,3 +1,4 @@
+import collections
 import itertools
 import json
 import re
@@ -14,6 +15,7 @@ from input_pipeline.layers import guess_layers
 from input_pipeline.layouts import read_splits
 from input_pipeline.screening import is_clear, is_lit
 from input_pipeline.sources import load_training_data
+from input_pipeline.store import PairStore
 from restore_jax.cli.recipes import load_config
 from restore_jax.errors import UserError
 from restore_jax.imaging.bilateral import pixel_centres
@@ -232,6 +234,18 @@ def test_near_duplicates_are_held_out_together():
     held = scenes.hold_out(scenes.group_scenes(thumbnails / 255), 0.2).reshape(10, 3)
     assert held.sum() == 6
     assert (held.all(axis=1) == held.any(axis=1)).all()
+
+
+def test_a_shared_reference_is_stored_once_and_held_out_whole(tmp_path):
+    for n in range(6):  # Black references correlate with nothing, not even themselves.
+        save(tmp_path / f"clear/{n}.png", scene(16, 16 + n, n) * np.uint8(n % 2))
+        for k in range(4):
+            save(tmp_path / f"hazy/{n}_{k}.png", hazy(16, 16 + n, n) + k)
+    store = PairStore(tmp_path, 16)
+    images = [store.images(index) for index in store.add(read_splits(tmp_path).train)]
+    assert [len({both[side].ctypes.data for both in images}) for side in (0, 1)] == [24, 6]
+    held = load(tmp_path, tmp_path, data_validation_fraction=0.4).validation
+    assert [*collections.Counter(pair.name[0] for pair in held).values()] == [4, 4, 4]
 
 
 def flat(batch):
