@@ -1,10 +1,13 @@
 """The real loop on miniature models."""
 
+import errno
 import json
 import os
 import shutil
 import signal
 import socket
+import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -17,6 +20,8 @@ from tensorboardX.proto.event_pb2 import Event
 import dehaze_jax
 import limpid_jax
 from restore_jax.cli.recipes import load_config
+from restore_jax.cli.train import train
+from restore_jax.errors import UserError
 from restore_jax.models.weights import LATEST, newest_step, read_weights, restore_item
 from restore_jax.training import guards
 from restore_jax.training.optimiser import make_schedule
@@ -107,10 +112,25 @@ def test_stops_and_kills_change_nothing(launch, finished, dark_pairs, tmp_path):
     assert read_weights(tmp_path).record["step"] == read_weights(finished[0]).record["step"]
 
 
-def test_two_hosts_match_one(launch, finished, dark_pairs, tmp_path):
+SLOW_HOST = """
+import functools, time, jax
+from restore_jax.training import loop
+
+jax.distributed.initialize = functools.partial(
+    jax.distributed.initialize, shutdown_timeout_seconds=2
+)
+summarise = loop._summarise
+loop._summarise = lambda *arguments: time.sleep(4) or summarise(*arguments)
+"""
+
+
+def test_two_hosts_match_one_and_wait_for_each_other(launch, finished, dark_pairs, tmp_path):
+    (tmp_path / "slow.py").write_text(SLOW_HOST)
     with socket.create_server(("127.0.0.1", 0)) as probe:
         address = f"127.0.0.1:{probe.getsockname()[1]}"
-    hosts = [launch(*command(dark_pairs, tmp_path), "--cluster", address, 2, n) for n in (0, 1)]
+    options = [*command(dark_pairs, tmp_path), f"--plugin={tmp_path / 'slow.py'}", "--cluster"]
+    cache = {"JAX_COMPILATION_CACHE_DIR": str(tmp_path / "cache")}
+    hosts = [launch(*options, address, 2, n, **cache) for n in (0, 1)]
     try:
         for host in hosts:
             finish(host)
@@ -118,6 +138,87 @@ def test_two_hosts_match_one(launch, finished, dark_pairs, tmp_path):
         for host in hosts:
             host.kill()
     assert distance(tmp_path, finished[0]) < 2e-3
+    assert (tmp_path / "summary.json").exists()
+    assert not contents(tmp_path / "cache")
+
+
+def test_a_step_is_saved_before_it_is_validated(limpid, copy, dark_pairs, monkeypatch):
+    def killed(*_):
+        raise KeyboardInterrupt
+
+    longer = command(dark_pairs, copy, train__steps=STEPS + 1)
+    with monkeypatch.context() as patch:
+        patch.setattr("restore_jax.training.loop.validate", killed)
+        assert limpid(*longer)[0] == 130
+    assert os.listdir(copy / LATEST) == [str(STEPS + 1)]
+    assert [f"Step {STEPS + 1}:" in limpid(*longer)[1] for _ in range(2)] == [True, False]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="flock is what fails")
+def test_without_flock_a_live_run_blocks_and_a_dead_one_does_not(tmp_path, monkeypatch):
+    def unsupported(*_):
+        raise OSError(errno.ENOSYS, "no flock")
+
+    monkeypatch.setattr("fcntl.flock", unsupported)
+    monkeypatch.setattr(guards, "_LEASE_SECONDS", 1.0)
+    holder = (
+        "import filelock, socket, sys; socket.gethostname = lambda: 'elsewhere'; "
+        "lease = filelock.SoftFileLease(sys.argv[1], lease_duration=1.0); "
+        "lease.acquire(); print(flush=True); input()"
+    )
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", holder, tmp_path / ".lease0"], **pipes) as other:
+        other.stdout.readline()
+        with pytest.raises(UserError, match="another run"), guards.exclusive(tmp_path):
+            pass
+        other.kill()
+    assert b"elsewhere" in (tmp_path / ".lease0").read_bytes()
+    with guards.exclusive(tmp_path):
+        assert b"elsewhere" not in (tmp_path / ".lease0").read_bytes()
+
+
+def test_a_bucket_is_refused_and_makes_no_folder(limpid, dark_pairs, tmp_path, monkeypatch, capfd):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(SystemExit, match="2"):
+        limpid(*command(dark_pairs, "gs://bucket/run"))
+    assert "gs:// locations are not supported" in capfd.readouterr().err
+    with pytest.raises(UserError, match="gs://"):
+        train(load_config("limpid"), Path("gs://bucket/run"))
+    assert not os.listdir()
+
+
+def test_eval_scores_the_pairs_that_a_run_held_out(limpid, finished, copy, dark_pairs, tmp_path):
+    def score(data, split, *weights):
+        options = [f"--weights={location}" for location in weights]
+        options += [f"--data={data}", f"--split={split}", "--metrics=psnr", "--overwrite"]
+        status, printed = limpid("eval", *options, "-o", tmp_path)
+        return printed if status else json.loads((tmp_path / "metrics.json").read_text())
+
+    moved = shutil.copytree(dark_pairs, tmp_path / "data")
+    held = score(moved, "validation", copy / "best")
+    assert held["psnr"] == pytest.approx(read_weights(copy).record["validation"]["psnr"])
+    rows = held["per_image"] + score(moved, "train", copy)["per_image"]
+    assert sorted(row["name"] for row in rows) == sorted(os.listdir(moved / "low"))
+    assert "were held out" in score(write_pairs(tmp_path / "other", 8, hazy), "validation", copy)
+    (copy / "held_out.json").write_text(json.dumps([{"root": str(moved), "validation": {}}]))
+    assert "held out different pairs" in score(moved, "validation", finished[0], copy)
+
+
+def test_a_fine_tune_is_measured_against_its_start_which_stays_until_beaten(
+    limpid, finished, dark_pairs, tmp_path
+):
+    def tune(rate, steps):
+        changes = {"init_from": finished[0], "optimiser__rate": rate, "train__steps": steps}
+        return limpid(*command(dark_pairs, tmp_path, **changes))
+
+    assert "not finite" in tune(1e30, 5)[1]  # A failed start does not bind the next one's settings.
+    first = json.loads((finished[0] / "summary.json").read_text())
+    for steps in (1, 2):  # The second resumes.
+        assert "No step beat the starting weights" in tune(0.3, steps)[1]
+        summary = json.loads((tmp_path / "summary.json").read_text())
+        assert summary == first | {"step": 0, "before": first["after"]}
+    assert first["input"] == first["before"]
+    assert (limpid_jax.load(tmp_path)(dark()) == limpid_jax.load(finished[0])(dark())).all()
 
 
 def test_accumulating_and_rematerialising_give_the_same_updates(
@@ -169,7 +270,10 @@ def test_fine_tuning_starts_from_an_exported_file(limpid, finished, dark_pairs, 
     changes = {"init_from": file, "optimiser__rate": 1e-9, "optimiser__final_rate": 1e-9}
     changes |= {"train__steps": 1, "train__dtype": "bfloat16"}
     assert limpid(*command(dark_pairs, tmp_path / "a", **changes))[0] == 0
-    assert error(*(limpid_jax.load(w)(dark()) for w in (tmp_path / "a", finished[0]))).max() <= 1
+    assert (
+        error(*(limpid_jax.load(w)(dark()) for w in (tmp_path / "a" / LATEST, finished[0]))).max()
+        <= 1
+    )
     printed = limpid(*command(dark_pairs, tmp_path / "b", init_from="limpid"))[1]
     assert "a model with other settings" in printed
 

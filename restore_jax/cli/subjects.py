@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from input_pipeline.held_out import splits_of_run
 from input_pipeline.layouts import read_splits
 from input_pipeline.pairing import is_target, pair_folders, photos_in
 from input_pipeline.trees import Splits
 from restore_jax.errors import UserError
 from restore_jax.models.weights import BEST, LATEST, SHIPPED
 from restore_jax.pairs import Pair, pair_of_files
+from restore_jax.training.held_out import find_held_out
 
 
 class Subjects(NamedTuple):
@@ -38,21 +38,18 @@ def _workdir(weights: str) -> Path | None:
     return next((p for p in (path, *inside) if (p / LATEST).is_dir() or (p / BEST).is_dir()), None)
 
 
-def _as_trained(
-    arguments: argparse.Namespace, splits: Splits, weights: Sequence[str]
-) -> list[Pair]:
-    """The split, as the runs among the weights made it. They must agree."""
-    runs = filter(None, map(_workdir, weights))
-    made = {run: found for run in runs if (found := splits_of_run(run, arguments.data, splits))}
-    if len({tuple(pair.name for pair in found.validation) for found in made.values()}) > 1:
+def _as_trained(splits: Splits, root: Path, weights: Sequence[str]) -> Splits:
+    """The splits as the runs among the weights made them. The runs must agree."""
+    pool, runs = splits.train + splits.validation, filter(None, map(_workdir, weights))
+    held = {run: found for run in runs if (found := find_held_out(run, root, pool)) is not None}
+    if len({*map(tuple, held.values())}) > 1:
         raise UserError(
-            f"{' and '.join(map(str, made))} held out different pairs, so one has trained on what "
+            f"{' and '.join(map(str, held))} held out different pairs, so one has trained on what "
             "another would be scored on; compare them on a test split"
         )
-    run, splits = next(iter(made.items()), (None, splits))
-    if run and not getattr(splits, arguments.split):
-        raise UserError(f"{run} held out none of {arguments.data}")
-    return list(getattr(splits, arguments.split))
+    validation = next(iter(held.values()), splits.validation)
+    kept_apart = set(validation)
+    return Splits([pair for pair in pool if pair not in kept_apart], validation, splits.test)
 
 
 def _is_plain_folder(root: Path) -> bool:
@@ -81,8 +78,9 @@ def choose_subjects(arguments: argparse.Namespace, weights: Sequence[str]) -> Su
     if not (split or splits.test or splits.validation):
         return Subjects(splits.train, "all pairs")
     split = split or "test"
-    pairs = splits.test if split == "test" else _as_trained(arguments, splits, weights)
+    pairs = getattr(splits if split == "test" else _as_trained(splits, root, weights), split)
     if not pairs:
-        hint = ", or give a run that has recorded holding some of it out" * (split == "validation")
-        raise UserError(f"{root} has no {split} split; choose another with --split{hint}")
+        if split == "validation":
+            raise UserError(f"no pairs of {root} were held out, by its layout or by a run's record")
+        raise UserError(f"{root} has no {split} split; choose another with --split")
     return Subjects(pairs, f"{split} split")

@@ -14,6 +14,7 @@ from restore_jax.cli.models import register_plugins
 from restore_jax.cli.recipes import is_run, load_config, settled
 from restore_jax.errors import UserError, require
 from restore_jax.machine import keep_freed_memory
+from restore_jax.paths import local_path
 from restore_jax.training.settings import check_choices, is_demo
 from restore_jax.training.task import Task
 
@@ -37,13 +38,17 @@ def train(config: ConfigDict, workdir: str | os.PathLike[str]) -> dict[str, Any]
     from restore_jax.training import loop
 
     config = settled(config)
-    folder = Path(workdir).expanduser()
+    folder = local_path(workdir)
     if is_demo(config):
         log.info("No data given (--config.data.root), so this is a demo on pairs made on the spot")
     return loop.train(make_task(config), folder, lambda: load_training_data(config, folder))
 
 
 def _join_hosts(arguments: argparse.Namespace) -> None:
+    if arguments.cluster or arguments.distributed:
+        # Hosts would share the tuning of each GPU program, but only the first compiles validation.
+        flags = os.environ.get("XLA_FLAGS", "")
+        os.environ["XLA_FLAGS"] = f"--xla_gpu_shard_autotuning=false {flags}"
     try:
         if arguments.cluster:
             address, hosts, index = arguments.cluster

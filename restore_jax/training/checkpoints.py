@@ -44,6 +44,10 @@ class Checkpoints:
         self._previous = weights.read_record(self._latest) if self._latest else None
         best = weights.newest_step(workdir / weights.BEST)
         self.best = weights.read_record(best) if best else None
+        if self.best and not (self.best["step"] or self._latest):
+            self.best = None  # Only an earlier attempt's starting weights, which bind no settings.
+        self.start: dict[str, float] | None = (self._previous or {}).get("start")
+        """A fine-tune's validation scores before its first step."""
         self._fingerprint = ""
         if earlier := self._previous or self.best:
             self._check_settings(earlier["config"])
@@ -84,6 +88,11 @@ class Checkpoints:
         like = jax.tree.map(lambda x: np.empty(x.shape, x.dtype), jax.eval_shape(make_state))
         return dict(weights.restore_item(self._latest, "state", like))
 
+    def discard_attempt(self) -> None:
+        """Removes the starting weights of an attempt that saved nothing else."""
+        if self.best is None and (self._workdir / weights.BEST).is_dir():
+            _remove_checkpoints(self._workdir / weights.BEST)
+
     def save_latest(self, state: State) -> None:
         """Replaces the checkpoint to resume from."""
         self._save(weights.LATEST, self._record(state), weights=weights_of(state), state=state)
@@ -91,6 +100,7 @@ class Checkpoints:
     def save_if_best(self, state: State, scores: dict[str, float]) -> None:
         """Replaces the best checkpoint if this one's validation PSNR is higher."""
         step, best = int(state["step"]), self.best
+        self.start = self.start if step else scores
         if best is None or (scores["psnr"] > best["validation"]["psnr"] and step != best["step"]):
             self.best = self._record(state) | {"validation": scores}
             self._save(weights.BEST, self.best, weights=weights_of(state))
@@ -101,6 +111,7 @@ class Checkpoints:
             "step": int(state["step"]),
             "data": self._fingerprint,
             "config": self._config,
+            **({"start": self.start} if self.start else {}),
         }
 
     def _save(self, name: str, record: dict[str, Any], **trees: Tree) -> None:
@@ -128,7 +139,11 @@ class Checkpoints:
             raise UserError(
                 f"could not save {path}: {reason}; earlier checkpoints are intact"
             ) from error
-        for other in folder.iterdir():
-            if other != path and other.name.partition(".")[0].isdigit():
-                # Renamed first, so that a half-deleted checkpoint is never taken for a whole one.
-                shutil.rmtree(other.rename(folder / f"{other.name}.old"))
+        _remove_checkpoints(folder, but=path)
+
+
+def _remove_checkpoints(folder: Path, *, but: Path | None = None) -> None:
+    for other in folder.iterdir():
+        if other != but and other.name.partition(".")[0].isdigit():
+            # Renamed first, so that a half-deleted checkpoint is never taken for a whole one.
+            shutil.rmtree(other.rename(folder / f"{other.name}.old"))

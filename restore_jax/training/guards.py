@@ -1,6 +1,7 @@
 """Protecting a run from signals and from a second run in its work directory."""
 
 import contextlib
+import errno
 import signal
 import threading
 from collections.abc import Iterator
@@ -11,14 +12,32 @@ import jax
 
 from restore_jax.errors import UserError
 
+_NO_FLOCK = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
+_LEASE_SECONDS = 20.0
+
+
+def _acquire(workdir: Path) -> filelock.BaseFileLock:
+    host = jax.process_index()
+    try:
+        lock: filelock.BaseFileLock = filelock.FileLock(
+            workdir / f".lock{host}", fallback_to_soft=False
+        )
+        lock.acquire(blocking=False)
+    except OSError as error:
+        if error.errno not in _NO_FLOCK:
+            raise
+        # filelock's own fallback is a marker file, which outlives a run killed on another host.
+        lock = filelock.SoftFileLease(workdir / f".lease{host}", lease_duration=_LEASE_SECONDS)
+        lock.acquire(timeout=1.5 * _LEASE_SECONDS)
+    return lock
+
 
 @contextlib.contextmanager
 def exclusive(workdir: Path) -> Iterator[None]:
-    """Holds an operating-system lock, which a killed process cannot leave behind."""
+    """Holds a lock that ends with the process: the system's, or else a lease that it renews."""
     workdir.mkdir(parents=True, exist_ok=True)
-    lock = filelock.FileLock(workdir / f".lock{jax.process_index()}")
     try:
-        lock.acquire(blocking=False)
+        lock = _acquire(workdir)
     except filelock.Timeout:
         raise UserError(f"another run is using {workdir}; choose another --workdir") from None
     try:

@@ -23,7 +23,8 @@ from restore_jax.photos.writing import write_photo
 from restore_jax.training import guards, parallel
 from restore_jax.training.batch import TrainingData
 from restore_jax.training.checkpoints import Checkpoints
-from restore_jax.training.monitor import Monitor
+from restore_jax.training.held_out import write_held_out
+from restore_jax.training.monitor import Monitor, was_validated
 from restore_jax.training.settings import check_shared
 from restore_jax.training.step import (
     State,
@@ -47,22 +48,52 @@ def train(task: Task, workdir: Path, load_data: Callable[[], TrainingData]) -> d
     config = task.config
     check_shared(config)
     parallel.check_batch(config.train.batch_size, config.train.accumulate)
-    with guards.exclusive(workdir):
-        checkpoints = Checkpoints(workdir, config)
-        data = load_data()
-        checkpoints.bind_data(data.fingerprint)
+    parallel.compile_alike()
+    with contextlib.ExitStack() as stack:
+        with parallel.meeting():  # Every host has read the work directory before the first writes.
+            stack.enter_context(guards.exclusive(workdir))
+            checkpoints = Checkpoints(workdir, config)
+            data = load_data()
+            checkpoints.bind_data(data.fingerprint)
+            state = _starting_state(task, checkpoints)
+            step, steps = int(state["step"]), config.train.steps
+            owed = bool(data.validation) and _owes_validation(config, workdir, step)
         if not data.validation and config.data.validation_fraction:
             log.warning("No scene could be held out, so the last checkpoint is the one kept")
-        state = _starting_state(task, checkpoints)
-        if state["step"]:
-            log.info("Resuming %s at step %d of %d", workdir, state["step"], config.train.steps)
-        if state["step"] < config.train.steps:
-            log.info("Training on %s", describe_devices(jax.devices()))
-            with contextlib.closing(
-                Monitor(workdir, step=int(state["step"]), steps=config.train.steps)
-            ) as monitor:
-                _run(task, state, data, checkpoints, monitor)
-        return _summarise(task, data, workdir) if jax.process_index() == 0 else {}
+        if step:
+            log.info("Resuming %s at step %d of %d", workdir, step, steps)
+        with parallel.meeting():
+            if jax.process_index() == 0:
+                checkpoints.discard_attempt()
+                write_held_out(workdir, config.data, data.validation)
+        if owed or step < steps:
+            with contextlib.closing(Monitor(workdir, step=step, steps=steps)) as monitor:
+                if owed:
+                    _validate(task, state, data, checkpoints, monitor)
+                if step < steps:
+                    log.info("Training on %s", describe_devices(jax.devices()))
+                    _run(task, state, data, checkpoints, monitor)
+        with parallel.meeting():
+            first = jax.process_index() == 0
+            return _summarise(task, data, workdir, checkpoints.start) if first else {}
+
+
+def _owes_validation(config: ConfigDict, workdir: Path, step: int) -> bool:
+    """For a fine-tune's starting weights, and for a step that was saved but not yet validated."""
+    if not step:
+        return bool(config.init_from)
+    due = step % config.train.validate_every == 0 or step == config.train.steps
+    return due and not was_validated(workdir, step)
+
+
+def _validate(
+    task: Task, state: State, data: TrainingData, checkpoints: Checkpoints, monitor: Monitor
+) -> None:
+    with parallel.meeting():
+        if jax.process_index() == 0:
+            result = validate(Restorer(task.model, weights_of(state)), data.validation)
+            checkpoints.save_if_best(state, result.scores)
+            monitor.validation(int(state["step"]), result)  # Last, as it marks the step as done.
 
 
 def _starting_state(task: Task, checkpoints: Checkpoints) -> State:
@@ -123,12 +154,11 @@ def _run(
                     monitor.announce(step, f"loss {values['total']:.4f}")
             if validates or saves or stops:
                 snapshot = _finite(parallel.to_host(state), step)
-                if validates and data.validation and jax.process_index() == 0:
-                    result = validate(Restorer(task.model, weights_of(snapshot)), data.validation)
-                    monitor.validation(step, result)
-                    checkpoints.save_if_best(snapshot, result.scores)
-                if saves or stops:
-                    checkpoints.save_latest(snapshot)
+                if saves or stops:  # First, so that a slow validation cannot lose it.
+                    with parallel.meeting():
+                        checkpoints.save_latest(snapshot)
+                if validates and data.validation and not stops:
+                    _validate(task, snapshot, data, checkpoints, monitor)
             if stops:
                 log.warning("Saved step %d; run the same command to continue", step)
                 raise KeyboardInterrupt
@@ -143,16 +173,23 @@ def _finite(tree: Tree, step: int) -> Tree:
     return tree
 
 
-def _summarise(task: Task, data: TrainingData, workdir: Path) -> dict[str, Any]:
+def _summarise(
+    task: Task, data: TrainingData, workdir: Path, start: dict[str, float] | None
+) -> dict[str, Any]:
     kept = read_weights(workdir)
     summary: dict[str, Any] = {"step": kept.record["step"]}
     if data.validation:
-        before = validate(lambda image: image, data.validation)
+        untouched = validate(lambda image: image, data.validation).scores
         after = validate(Restorer(task.model, kept.params), data.validation)
-        summary |= {"before": before.scores, "after": after.scores}
+        summary |= {"input": untouched, "before": start or untouched, "after": after.scores}
         write_photo(workdir / "comparison.png", Photo(after.picture))
-        log.info("Validation before: %s", describe(before.scores))
+        whose = (
+            f"the starting weights; the input has {describe(untouched)}" if start else "the input"
+        )
+        log.info("Validation before: %s (%s)", describe(summary["before"]), whose)
         log.info("Validation after:  %s (step %d)", describe(after.scores), summary["step"])
+        if not summary["step"]:
+            log.info("No step beat the starting weights, so they are the ones kept")
         log.info("Input, result and target: %s", workdir / "comparison.png")
     with atomically(workdir / "summary.json") as path:
         path.write_text(json.dumps(summary, indent=2))

@@ -13,28 +13,38 @@ from restore_jax.training.validation import Validation, describe
 
 log = logging.getLogger(__name__)
 
+_HISTORY = "history.jsonl"
+
+
+def _history(workdir: Path) -> list[dict[str, float]]:
+    """The finished lines. A killed run may have left half of one."""
+    path = workdir / _HISTORY
+    lines = path.read_text().splitlines(keepends=True) if path.exists() else []
+    return [json.loads(line) for line in lines if line[-1] == "\n"]
+
+
+def was_validated(workdir: Path, step: int) -> bool:
+    """Whether a step's validation got as far as being recorded."""
+    return any(row["step"] == step and "validation/psnr" in row for row in _history(workdir))
+
 
 class Monitor:
     """Writes on the first host only."""
 
     def __init__(self, workdir: Path, *, step: int, steps: int) -> None:
-        self._history = workdir / "history.jsonl"
+        self._history = workdir / _HISTORY
         self._writer = None
         if jax.process_index() == 0:
-            self._writer = SummaryWriter(str(workdir / "tensorboard"), purge_step=step + 1)
-            self._forget_after(step)
+            # A killed run logged steps past its last checkpoint, which are about to be done again.
+            redone = step + 1 if step else 0
+            self._writer = SummaryWriter(str(workdir / "tensorboard"), purge_step=redone)
+            kept = [json.dumps(row) + "\n" for row in _history(workdir) if row["step"] < redone]
+            self._history.write_text("".join(kept))
         self._bar = tqdm(
             total=steps, initial=step, unit="step", smoothing=0.02, disable=not self._writer or None
         )
         self._since, self._since_step, self._waited = time.perf_counter(), step, 0.0
         self._steps_per_second = 0.0
-
-    def _forget_after(self, step: int) -> None:
-        """A killed run logged steps past its last checkpoint, which are about to be done again."""
-        if self._history.exists():
-            lines = self._history.read_text().splitlines(keepends=True)
-            kept = [line for line in lines if line[-1] == "\n" and json.loads(line)["step"] <= step]
-            self._history.write_text("".join(kept))
 
     def stepped(self, steps: int, waited: float) -> None:
         """Counts steps, and the seconds that they waited for input."""
@@ -61,9 +71,10 @@ class Monitor:
 
     def announce(self, step: int, news: str) -> None:
         """Prints a line with the time left, which a log file gets in place of the bar."""
-        left = (self._bar.total - step) / max(self._steps_per_second, 1e-9) / 60
+        if self._steps_per_second:
+            news += f", {(self._bar.total - step) / self._steps_per_second / 60:.0f} min left"
         with tqdm.external_write_mode():
-            log.info("Step %d: %s, %.0f min left", step, news, left)
+            log.info("Step %d: %s", step, news)
 
     def _record(self, step: int, **groups: dict[str, float]) -> None:
         if not self._writer:

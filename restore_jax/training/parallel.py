@@ -1,15 +1,22 @@
 """Data parallelism over all devices of all hosts. One device takes the same path."""
 
-from collections.abc import Callable
+import contextlib
+import itertools
+from collections.abc import Callable, Iterator
 
 import jax
 import numpy as np
+import orbax.checkpoint as ocp
 from jax.experimental import multihost_utils
+from jax.experimental.compilation_cache import compilation_cache
 
 from restore_jax.errors import UserError
 from restore_jax.imaging.types import Tree
 
 AXIS = "devices"
+
+_WEEK_MS = 7 * 24 * 3600 * 1000  # A host that has died is noticed by its heartbeat, not by this.
+_meetings = itertools.count()
 
 
 def check_batch(batch_size: int, accumulate: int) -> None:
@@ -65,3 +72,33 @@ def on_any_host(flag: bool) -> bool:
     if jax.process_count() == 1:
         return flag
     return bool(multihost_utils.process_allgather(np.array(flag)).any())
+
+
+def compile_alike() -> None:
+    """Turns the compilation cache off for several hosts, for the rest of the process.
+
+    Only the first would write it. It would then skip a compilation whose tuning the others share.
+    """
+    if jax.process_count() > 1:
+        jax.config.update("jax_enable_compilation_cache", False)
+        compilation_cache.reset_cache()
+
+
+@contextlib.contextmanager
+def meeting() -> Iterator[None]:
+    """Hosts leave the block together, however long one takes, and all fail if one does.
+
+    A collective would not do: those, like JAX's barrier at exit, give up after some minutes.
+    """
+
+    def meet(*, failed: bool) -> bool:
+        ocp.multihost.get_barrier_sync_fn()(key=f"limpid{next(_meetings)}", timeout_ms=_WEEK_MS)
+        return on_any_host(failed)
+
+    try:
+        yield
+    except Exception:
+        meet(failed=True)
+        raise
+    if meet(failed=False):
+        raise UserError("another host has stopped with an error; see its output")
