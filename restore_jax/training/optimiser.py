@@ -2,6 +2,7 @@
 
 import jax
 import optax
+from jax.tree_util import DictKey
 from ml_collections import ConfigDict
 
 from restore_jax.imaging.types import Tree
@@ -43,9 +44,18 @@ def _muon(schedule: optax.Schedule, weight_decay: float) -> optax.GradientTransf
 def make_optimiser(settings: ConfigDict, steps: int) -> optax.GradientTransformation:
     """AdamW, or Muon on hidden kernels with Adam on the rest. Only kernels decay."""
     schedule = make_schedule(settings, steps)
-    return optax.chain(
+    chain = optax.chain(
         optax.clip_by_global_norm(settings.clip) if settings.clip else optax.identity(),
         _muon(schedule, settings.weight_decay)
         if settings.name == "muon"
         else optax.adamw(schedule, weight_decay=settings.weight_decay, mask=_matrices),
     )
+    if not settings.get("plan_share"):
+        return chain
+    fading = optax.cosine_decay_schedule(1.0, max(1, round(settings.plan_share * steps)))
+    return optax.chain(chain, optax.masked(optax.scale_by_schedule(fading), _all_but_fusion))
+
+
+def _all_but_fusion(params: Tree) -> Tree:
+    """What a plan comes from. It learns scenes by heart long before a denoiser is trained."""
+    return jax.tree.map_with_path(lambda path, _: DictKey("fusion") not in path, params)

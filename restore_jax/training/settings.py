@@ -50,6 +50,7 @@ def base_config() -> ConfigDict:
                 "warmup_steps": 0,
                 "weight_decay": 0.0,
                 "clip": 0.0,
+                "plan_share": 0.0,
             },
             "train": {
                 "steps": 1000,
@@ -109,7 +110,8 @@ def check_shared(config: ConfigDict) -> None:
     for name in (*(f"optimiser.{n}" for n in at_least_0), *(f"loss.{n}" for n in config.loss)):
         if not 0 <= values[name] < math.inf:
             raise UserError(f"{name} must be at least 0, not {values[name]}")
-    for name in ("stochastic_depth", *(f"synthesis.{share}" for share in config.synthesis)):
+    shares = (f"synthesis.{share}" for share in config.synthesis)
+    for name in ("stochastic_depth", "optimiser.plan_share", *shares):
         if not 0 <= values.get(name, 0) <= 1:
             raise UserError(f"{name} must be from 0 to 1, not {values[name]}")
     if not any(config.loss.values()):
