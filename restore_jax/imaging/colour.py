@@ -11,6 +11,8 @@ from jaxtyping import Array, Float
 AnyArray = TypeVar("AnyArray", np.ndarray, jax.Array)
 
 LUMA = (0.299, 0.587, 0.114)
+TRANSFER_GAMMAS = {4: 2.2, 5: 2.8, 8: 1.0}
+"""By ITU-T H.273's transfer codes. BT.709 and its kin are shown, and so taken, as sRGB."""
 
 
 def luma(rgb: AnyArray) -> AnyArray:

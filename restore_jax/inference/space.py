@@ -1,15 +1,21 @@
 """Step 1: the working space. Models expect sRGB's tone curve, but work in any RGB gamut."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float
 
-from restore_jax.imaging.colour import from_float, linear_to_srgb, luma, to_float, white
+from restore_jax.imaging.colour import (
+    TRANSFER_GAMMAS,
+    from_float,
+    linear_to_srgb,
+    luma,
+    to_float,
+    white,
+)
+from restore_jax.imaging.hdr import HDR_TRANSFERS, ordinary_picture, with_headroom
 from restore_jax.imaging.types import Pixels
-
-_CLIP_GAMMAS = {4: 2.2, 5: 2.8, 8: 1.0}
-"""By ITU-T H.273's transfer codes. BT.709 and its kin are shown, and so taken, as sRGB."""
 
 
 class Space(NamedTuple):
@@ -30,9 +36,9 @@ class Space(NamedTuple):
     @classmethod
     def of_transfer(cls, code: int) -> "Space":
         """For a clip."""
-        if code not in _CLIP_GAMMAS:
+        if code not in TRANSFER_GAMMAS:
             return cls()
-        return cls(np.asarray(linear_to_srgb(np.linspace(0, 1, 65536) ** _CLIP_GAMMAS[code])))  # type: ignore[arg-type]
+        return cls(np.asarray(linear_to_srgb(np.linspace(0, 1, 65536) ** TRANSFER_GAMMAS[code])))  # type: ignore[arg-type]
 
     def enter(self, colour: Pixels) -> Pixels:
         """Grey or RGB of any accepted type, as RGB that a model can take."""
@@ -53,6 +59,21 @@ class Space(NamedTuple):
             levels = np.linspace(0, 1, len(self.curve))
             rgb = _remapped(rgb, self.curve + levels * 1e-9, levels, like.dtype)
         return rgb.astype(like.dtype, copy=False)
+
+
+def in_ordinary_range(
+    restore: Callable[[Pixels], Pixels], frame: Pixels, transfer: int | None
+) -> Pixels:
+    """Restores a frame. Of a PQ or HLG one, `restore` sees the ordinary picture within it."""
+    if transfer not in HDR_TRANSFERS:
+        return restore(frame)
+    colours = 3 if frame.shape[-1] >= 3 else 1
+    colour, alpha = frame[..., :colours], frame[..., colours:]
+    ordinary = ordinary_picture(colour, transfer)
+    if not alpha.size:
+        return with_headroom(restore(ordinary), colour, transfer)
+    changed = restore(np.dstack([ordinary, from_float(to_float(alpha), np.uint16)]))
+    return np.dstack([with_headroom(changed[..., :colours], colour, transfer), alpha])
 
 
 def _remapped(pixels: Pixels, old: np.ndarray, new: np.ndarray, dtype: np.dtype) -> Pixels:
