@@ -9,6 +9,7 @@ from restore_jax.imaging.overview import overview
 from restore_jax.imaging.types import Pixels
 from restore_jax.inference.bars import NO_MARGINS, bars_remain, find_margins
 from restore_jax.inference.controls import Controls
+from restore_jax.inference.fades import NO_FADE, Fade, through_fade
 from restore_jax.inference.framing import Framing
 from restore_jax.inference.restorer import Reader, Restorer
 from restore_jax.inference.space import Space
@@ -17,6 +18,10 @@ from restore_jax.models.interface import Plan, amount_of
 _MEMORY_SECONDS = 0.6
 _CUT = 0.12
 """The relative change of a frame's coarse picture at which the past is forgotten entirely."""
+_SLIGHT = 0.1
+"""The share of the model's work under which a frame counts as good."""
+_ALIKE = 0.07
+"""The relative change of tones within which a frame is as good as the last good one."""
 _CONVINCED = 12
 """For how many frames new bars must hold still, within a shot, to be believed."""
 
@@ -49,11 +54,15 @@ class SteadyRestorer(Reader):
         self._last_frame = np.zeros((8, 8, 3), np.float32)
         self._plan: Plan | None = None
         self._coarse = np.zeros((8, 8, 3), np.float32)
+        self._last_good: tuple[Plan, Pixels] | None = None
         self._level, self._frames_since_cut = 0.0, 0
 
-    def __call__(self, frame: Pixels, *, seconds: float) -> Pixels:
+    def __call__(self, frame: Pixels, *, seconds: float, fade: Fade = NO_FADE) -> Pixels:
         """Restores the next 8 or 16-bit RGB frame, which comes `seconds` after the last."""
         self._seconds = seconds
+        return through_fade(self._restore, frame, fade)
+
+    def _restore(self, frame: Pixels) -> Pixels:
         return self._restorer.restore(frame, self._space, controls=self._controls, reader=self)
 
     def framing(self, rgb: Pixels, alpha: Pixels | None) -> Framing:
@@ -72,8 +81,18 @@ class SteadyRestorer(Reader):
                 self._margins = top, bottom, left, right
         return Framing(self._margins)
 
+    def _own_plan(self, metered: Pixels, coarse: Pixels) -> Plan:
+        """A good shot that dims a little is still a good shot, and is left alone."""
+        plan, tones = self._restorer.plan(metered), np.sort(coarse.reshape(-1, 3), axis=0)
+        if amount_of(np.asarray(plan.need)).item() < _SLIGHT:
+            self._last_good = plan, tones
+        elif self._last_good and _change(self._last_good[1], tones) < _ALIKE:
+            return self._last_good[0]
+        return plan
+
     def plan(self, metered: Pixels) -> tuple[Plan, float]:
-        plan, coarse = self._restorer.plan(metered), overview(metered, 8)
+        coarse = overview(metered, 8)
+        plan = self._own_plan(metered, coarse)
         level = float(metered.reshape(len(metered), -1).sum(axis=0, dtype=np.uint32).mean()) + 1e-3
         change = _change(self._coarse, coarse)
         if self._plan is None or type(plan) is not type(self._plan) or change >= _CUT:
