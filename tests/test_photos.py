@@ -8,7 +8,8 @@ import zlib
 import numpy as np
 import pillow_heif
 import pytest
-from pictures import dark, error, save, scene
+import tifffile
+from pictures import dark, error, noisy, save, scene
 from PIL import ExifTags, Image, ImageCms, ImageOps, PngImagePlugin
 
 from limpid_jax import enhance
@@ -84,7 +85,10 @@ def test_sixteen_bits_grey_and_alpha_are_kept(limpid, tmp_path, random, suffix, 
 def test_a_deep_avif_keeps_its_depth(limpid, tmp_path, bits):
     ramp = np.linspace(0, 4000, 48 * 64).reshape(48, 64, 1).repeat(3, axis=-1).astype(np.uint16)
     write_photo(tmp_path / "in.avif", Photo(ramp, bits=bits), quality=100)
-    assert "bits a channel" not in limpid("enhance", tmp_path / "in.avif", "--strength=0")[1]
+    assert (
+        "bits a channel"
+        not in limpid("enhance", tmp_path / "in.avif", "--strength=0", "--quality=95")[1]
+    )
     result = read_photo(tmp_path / "in_enhanced.avif")
     assert result.bits == bits
     assert error(result.pixels, ramp).mean() < 60  # One step of 8 bits is 257.
@@ -141,6 +145,94 @@ def test_several_frames_are_refused(tmp_path, suffix):
         read_photo(path)
 
 
+def test_a_photo_that_needs_nothing_is_copied(limpid, tmp_path):
+    source = save(tmp_path / "a.jpg", scene(), exif=camera_exif(6), quality=60)
+    assert "exact copy" in limpid("enhance", source, "--strength=0")[1]
+    assert (tmp_path / "a_enhanced.jpg").read_bytes() == source.read_bytes()
+    limpid("enhance", source, "--strength=0", "--strip-metadata", "--overwrite")
+    assert b"Maker" not in (tmp_path / "a_enhanced.jpg").read_bytes()
+
+
+@pytest.mark.parametrize("layout", ["thumbnail", "subifd", "preview first", "spare", "planar"])
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+def test_a_tiffs_main_picture_is_found(tmp_path, random, layout, dtype):
+    pixels = random.integers(0, np.iinfo(dtype).max, (40, 56, 3), dtype)
+    small, camera = pixels[::4, ::4], [(TAG.Make, "s", 0, "Maker", True)]
+    with tifffile.TiffWriter(tmp_path / "a.tif") as tiff:
+        if layout == "spare":
+            tiff.write(np.dstack([pixels, pixels[..., :2]]), photometric="rgb", extrasamples=[0, 0])
+        elif layout == "planar":
+            options = {"planarconfig": "separate", "tile": (32, 32), "compression": "zlib"}
+            tiff.write(np.moveaxis(pixels, -1, 0), photometric="rgb", **options)
+        elif layout == "preview first":
+            tiff.write(small, subfiletype=1, subifds=1)
+            tiff.write(pixels)
+        else:
+            tiff.write(pixels, subifds=int(layout == "subifd"), extratags=camera)
+            tiff.write(small, subfiletype=1)
+    photo = read_photo(tmp_path / "a.tif")
+    assert np.array_equal(photo.pixels, pixels)
+    assert photo.notes == (("2 spare channels were left out",) if layout == "spare" else ())
+
+
+def test_a_lab_tiff_has_its_colours(tmp_path):
+    spaces = ImageCms.createProfile("sRGB"), ImageCms.createProfile("LAB")
+    lab = ImageCms.profileToProfile(Image.fromarray(scene()), *spaces, outputMode="LAB")
+    lab.save(tmp_path / "a.tif")
+    assert error(read_rgb(tmp_path / "a.tif"), scene()).mean() < 1
+
+
+def test_a_second_view_is_named(limpid, tmp_path):
+    views = [Image.fromarray(dark(64, 64, seed)) for seed in range(2)]
+    views[0].save(tmp_path / "a.mpo", save_all=True, append_images=views[1:])
+    pair = pillow_heif.from_pillow(views[0])
+    pair.add_from_pillow(views[1])
+    pair.save(tmp_path / "b.heic", primary_index=1)
+    assert limpid("enhance", tmp_path, "-o", tmp_path / "out")[1].count("main picture") == 2
+    assert error(read_rgb(tmp_path / "b.heic"), views[1]).mean() < 2
+
+
+@pytest.mark.parametrize("progressive", [False, True])
+@pytest.mark.parametrize("damage", ["zeroed", "missing", "overwritten"])
+def test_damage_within_a_jpeg_is_named(tmp_path, random, damage, progressive):
+    path = save(tmp_path / "a.jpg", noisy(scene(256, 256), 9), quality=95, progressive=progressive)
+    data = path.read_bytes()
+    patch = {"zeroed": bytes(2048), "missing": b"", "overwritten": random.bytes(2048)}[damage]
+    path.write_bytes(data[:20_000] + patch + data[22_048:])
+    with pytest.raises(UserError, match=r"a\.jpg: (is damaged|cannot be read)"):
+        read_photo(path)
+
+
+@pytest.mark.parametrize("end", [b"", b"\0\0\0\xff\xd9", bytes(500) + b"\xff\xd9"])
+def test_a_whole_jpeg_with_an_odd_end_is_read(tmp_path, end):
+    path = save(tmp_path / "a.jpg", IMAGE)
+    whole = np.asarray(Image.open(path))
+    path.write_bytes(path.read_bytes()[:-2] + end)
+    assert error(read_photo(path).pixels, whole).max() <= 1
+    assert error(read_rgb(path), whole).max() <= 1
+
+
+def test_raw_is_developed_alike_whatever_its_brightest_pixel(tmp_path):
+    tags = [
+        (50706, "B", 4, (1, 4, 0, 0)),  # DNGVersion
+        (33421, "H", 2, (2, 2)),  # The mosaic's size and colours.
+        (33422, "B", 4, (0, 1, 1, 2)),
+        (50717, "H", 1, 4095),  # WhiteLevel
+        (TAG.Make, "s", 0, "Maker"),
+    ]
+    greys = []
+    for highlight in (3300, 4095):
+        mosaic = np.full((64, 64), 600, np.uint16)
+        mosaic[:8, :8] = highlight
+        tifffile.imwrite(tmp_path / "a.dng", mosaic, photometric="cfa", extratags=tags)
+        photo = read_photo(tmp_path / "a.dng")
+        greys.append(photo.pixels[40, 40, 1])
+    assert greys[0] == greys[1] > 0
+    write_photo(tmp_path / "a.tif", photo)
+    assert read_photo(tmp_path / "a.tif").notes == ()
+    assert Image.open(tmp_path / "a.tif").getexif()[TAG.Make] == "Maker"
+
+
 def test_float_tiff_is_refused(tmp_path):
     with pytest.raises(UserError, match="HDR"):
         read_photo(save(tmp_path / "a.tif", np.full((4, 4), 7, np.float32)))
@@ -176,10 +268,8 @@ def test_a_missing_extra_is_named(tmp_path, monkeypatch):
 
 def test_real_files_keep_their_shape_and_depth(limpid, real_data, tmp_path):
     samples = real_data / "formats"
-    status, printed = limpid("enhance", samples, "-o", tmp_path, "--strength=0")
-    assert status == 1
-    assert "p3pq.avif: HDR" in printed
-    assert printed.strip().endswith(" 1 failed")
+    status, printed = limpid("enhance", samples, "-o", tmp_path, "--strength=0", "--quality=95")
+    assert status == 0, printed
     for source in [*samples.glob("pngsuite/*.png"), *samples.glob("pillow/*.tif*")]:
         before, after = (read_photo(p) for p in (source, tmp_path / source.relative_to(samples)))
         assert before.pixels.dtype == after.pixels.dtype == ("u2" if "16" in source.name else "u1")

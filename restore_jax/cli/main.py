@@ -3,6 +3,7 @@
 import importlib
 import logging
 import os
+import signal
 import sys
 import warnings
 from collections.abc import Sequence
@@ -22,6 +23,7 @@ def _prepare() -> None:
     """Shows our messages but not our libraries', and keeps compiled models between runs."""
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ.setdefault("VIPS_WARNING", "0")
+    os.environ.setdefault("SVT_LOG", "0")
     if not sys.warnoptions:
         warnings.simplefilter("ignore")
     handler = logging.StreamHandler()
@@ -30,7 +32,7 @@ def _prepare() -> None:
         logger = logging.getLogger(package)
         logger.handlers, logger.propagate = [handler], False
         logger.setLevel(logging.INFO)
-    for library in ("absl", "jax", "pyvips", "huggingface_hub", "tensorflow"):
+    for library in ("absl", "jax", "pyvips", "tifffile", "huggingface_hub", "tensorflow"):
         logging.getLogger(library).setLevel(logging.CRITICAL)
     try:
         cache = platformdirs.user_cache_path("limpid")
@@ -41,16 +43,24 @@ def _prepare() -> None:
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.05")
 
 
+def _terminate(number: int, _: object) -> None:
+    """Unwinds as Ctrl-C does, so that no partial file is left."""
+    raise KeyboardInterrupt(number)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs one command and returns the exit status."""
     arguments = parse(sys.argv[1:] if argv is None else list(argv))
     _prepare()
+    previous = signal.signal(signal.SIGTERM, _terminate)
     try:
         importlib.import_module(f"restore_jax.cli.{arguments.module}").run(arguments)
     except (UserError, OSError) as error:
         print(f"limpid: {printable(str(error))}", file=sys.stderr)
         return 1
-    except KeyboardInterrupt:
+    except KeyboardInterrupt as interrupt:
         print("limpid: interrupted", file=sys.stderr)
-        return 130
+        return 128 + (signal.SIGTERM if signal.SIGTERM in interrupt.args else signal.SIGINT)
+    finally:
+        signal.signal(signal.SIGTERM, previous)
     return 0

@@ -1,23 +1,27 @@
-"""Restoring many files, with decoding, computing and encoding overlapped."""
+"""Restoring one file with given settings, and saying what was done. Nothing here prints."""
 
 import dataclasses
-import logging
-import os
-from collections.abc import Sequence
+import functools
+import hashlib
+import shutil
+from collections.abc import Callable
 from pathlib import Path
 
-from tqdm import tqdm
+import jax
+import numpy as np
 
 from restore_jax.errors import UserError, require
+from restore_jax.imaging.types import Pixels
 from restore_jax.inference.controls import Controls
 from restore_jax.inference.restorer import Restorer
-from restore_jax.inference.space import Space
+from restore_jax.inference.space import Space, in_ordinary_range
+from restore_jax.inference.temporal import SteadyRestorer
 from restore_jax.media.jobs import Job
+from restore_jax.media.ledger import write_once
+from restore_jax.media.outcome import Outcome, Progress
+from restore_jax.photos.formats import FORMAT_OF_SUFFIX, sniff
 from restore_jax.photos.reading import read_photo
-from restore_jax.photos.writing import DEFAULT_QUALITY, write_photo
-from restore_jax.threads import ordered_map
-
-log = logging.getLogger(__name__)
+from restore_jax.photos.writing import DEFAULT_QUALITY, photo_file
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -26,69 +30,70 @@ class Options:
 
     controls: Controls = Controls()
     ensemble: bool = False
-    quality: int = DEFAULT_QUALITY
+    quality: int | None = None
+    """Given one, even a photo that needs nothing is encoded again."""
     strip_metadata: bool = False
     overwrite: bool = False
 
 
-def restore_photo(restorer: Restorer, source: Path, output: Path, options: Options) -> list[str]:
-    """Restores one file, and returns notes on anything that the output could not keep."""
-    photo = read_photo(source)
-    space = Space.of_profile(photo.icc, photo.colours)
-    pixels = restorer.restore(
-        photo.pixels, space, controls=options.controls, ensemble=options.ensemble
-    )
-    photo = dataclasses.replace(photo, pixels=pixels)
+def restore_file(
+    restorer: Restorer, job: Job, options: Options, progress: Progress = lambda *_: None
+) -> Outcome:
+    """Restores a photo or a clip. A failure is a `UserError` or `OSError`, and changes nothing."""
+
+    def write(path: Path) -> Outcome:
+        if not job.is_clip:
+            restore = functools.partial(
+                restorer.restore, controls=options.controls, ensemble=options.ensemble
+            )
+            return restore_photo(restore, job.source, path, options)
+        require("av", extra="video", purpose=f"{job.source}: video")
+        from restore_jax.media.video import restore_clip
+
+        start = functools.partial(SteadyRestorer, restorer, options.controls)
+        state, notes = restore_clip(
+            start, job.source, path, strip_metadata=options.strip_metadata, progress=progress
+        )
+        return Outcome(state, [*notes, *["--ensemble is for photos only"] * options.ensemble])
+
+    return write_once(write, job, _settings(restorer, job, options), overwrite=options.overwrite)
+
+
+def restore_photo(
+    restore: Callable[[Pixels, Space], Pixels], source: Path, output: Path, options: Options
+) -> Outcome:
+    """Writes a photo in the format that `output` names, after `restore` has changed its pixels."""
+    photo, kind = read_photo(source), FORMAT_OF_SUFFIX[output.suffix.lower()]
+    if photo.damaged:
+        pixels, notes = photo.pixels, ["its picture is damaged, so it was not restored"]
+    else:
+        space = Space() if photo.hdr_transfer else Space.of_profile(photo.icc, photo.colours)
+        pixels = in_ordinary_range(lambda x: restore(x, space), photo.pixels, photo.hdr_transfer)
+        notes = []
+    as_it_was = kind == sniff(source) and options.quality is None and not options.strip_metadata
+    if as_it_was and all(map(np.array_equal, pixels, photo.pixels)):
+        shutil.copyfile(source, output)
+        return Outcome("copied", notes)
+    photo = photo.replace(pixels=pixels)
     if options.strip_metadata:
         photo = photo.without_metadata()
-    return [*photo.notes, *write_photo(output, photo, quality=options.quality)]
+    try:
+        data, lost = photo_file(photo, kind, quality=options.quality or DEFAULT_QUALITY)
+    except UserError as error:
+        raise UserError(f"{source}: {error}") from error
+    output.write_bytes(data)
+    return Outcome("written", list(dict.fromkeys([*notes, *photo.notes, *lost])))
 
 
-def _restore_clip(restorer: Restorer, source: Path, output: Path, options: Options) -> list[str]:
-    require("av", extra="video", purpose=f"{source}: video")
-    from restore_jax.media.video import restore_clip
-
-    if options.ensemble:
-        raise UserError(f"{source}: --ensemble is for photos only")
-    return restore_clip(
-        restorer, source, output, controls=options.controls, strip_metadata=options.strip_metadata
-    )
+@functools.lru_cache(maxsize=4)
+def _fingerprint(restorer: Restorer) -> str:
+    digest = hashlib.sha256(repr(restorer.model).encode())
+    for leaf in jax.tree.leaves(restorer.params):
+        digest.update(np.asarray(leaf).tobytes())
+    return digest.hexdigest()
 
 
-def run_jobs(restorer: Restorer, jobs: Sequence[Job], options: Options) -> None:
-    """Does every job whose output is not there yet. Failures are named, and raised at the end."""
-
-    def attempt(job: Job) -> tuple[Job, list[str] | UserError]:
-        work = _restore_clip if job.is_clip else restore_photo
-        try:
-            return job, work(restorer, job.source, job.output, options)
-        except UserError as error:
-            return job, error
-        except (OSError, MemoryError) as error:
-            return job, UserError(f"{job.source}: {str(error) or 'out of memory'}")
-
-    pending = [job for job in jobs if options.overwrite or not os.path.exists(job.output)]
-    # Clips run in this thread, where Ctrl-C reaches them; so does a model that fills memory alone.
-    alone = (
-        len(pending) < 2 or restorer.executor.fills_memory or any(job.is_clip for job in pending)
-    )
-    results = map(attempt, pending) if alone else ordered_map(attempt, pending)
-    failed = 0
-    for job, result in tqdm(
-        results, total=len(pending), unit="file", disable=len(jobs) == 1 or None
-    ):
-        with tqdm.external_write_mode():
-            if isinstance(result, UserError):
-                if len(jobs) == 1:
-                    raise result
-                failed += 1
-                log.error("%s", result)
-                continue
-            for note in result:
-                log.info("%s: %s", job.source, note)
-    summary = f"{len(pending) - failed} written"
-    if skipped := len(jobs) - len(pending):
-        summary += f", {skipped} already there (--overwrite replaces them)"
-    if failed:
-        raise UserError(f"{summary}, {failed} failed")
-    log.info("%s", f"Wrote {jobs[0].output}" if len(jobs) == len(pending) == 1 else summary)
+def _settings(restorer: Restorer, job: Job, options: Options) -> str:
+    """All but the source that decides a result."""
+    of_photos = () if job.is_clip else (options.ensemble, options.quality)
+    return repr((_fingerprint(restorer), options.controls, options.strip_metadata, *of_photos))

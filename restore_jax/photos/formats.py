@@ -1,8 +1,9 @@
 """Telling what a file holds from its first bytes."""
 
+import itertools
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 SUFFIXES = {
@@ -18,10 +19,8 @@ SUFFIXES = {
 
 FORMAT_OF_SUFFIX = {suffix: name for name, suffixes in SUFFIXES.items() for suffix in suffixes}
 
-HDR_TRANSFERS = (16, 18)
-"""PQ and HLG, as ITU-T H.273 numbers them."""
-
-_READ_ONLY_SUFFIXES = ".dng .cr2 .cr3 .nef .nrw .arw .orf .rw2 .raf .pef .srw .gif .mpo"
+_RAW_SUFFIXES = ".dng .cr2 .cr3 .nef .nrw .arw .orf .rw2 .raf .pef .srw"
+_READ_ONLY_SUFFIXES = f"{_RAW_SUFFIXES} .gif .mpo"
 _REFUSED_SUFFIXES = ".jxl .exr .hdr"
 PHOTO_SUFFIXES = {*FORMAT_OF_SUFFIX, *_READ_ONLY_SUFFIXES.split(), *_REFUSED_SUFFIXES.split()}
 
@@ -45,19 +44,14 @@ def sniff(path: Path) -> str | None:
     with path.open("rb") as file:
         head = file.read(256)
     kind = next((k for k, start in _SIGNATURES.items() if re.match(start, head, re.DOTALL)), None)
-    return "raw" if kind == "tiff" and head[2:4] in (b"*\0", b"\0*") and _is_raw(path) else kind
+    return "raw" if kind == "tiff" and _is_raw(path) else kind
 
 
 def _is_raw(path: Path) -> bool:
     """Most RAW files are TIFFs whose first image is a preview, which a TIFF reader would take."""
-    from PIL import ExifTags, Image
+    from restore_jax.photos.tiff import holds_sensor_data
 
-    tag, tags = ExifTags.Base, Image.Exif()
-    with path.open("rb") as file:
-        tags.load_from_fp(file)
-        from_camera = tag.Make in tags and (tag.SubIFDs in tags or tag.DNGPrivateData in tags)
-        mosaic = tags.get(tag.PhotometricInterpretation) == 32803
-    return tag.DNGVersion in tags or from_camera or mosaic
+    return holds_sensor_data(path, named_raw=path.suffix.lower() in _RAW_SUFFIXES.split())
 
 
 def is_photo(path: Path) -> bool:
@@ -67,14 +61,22 @@ def is_photo(path: Path) -> bool:
     return path.is_file() and os.access(path, os.R_OK) and sniff(path) not in (None, "video")
 
 
-def visible_files(folder: Path, *, skip: Path | None = None) -> Iterator[Path]:
+def _raise(error: OSError) -> None:
+    raise error
+
+
+def visible_files(
+    folder: Path,
+    *,
+    skip: Path | None = None,
+    on_error: Callable[[OSError], None] = _raise,
+    on_hidden: Callable[[Path], None] = lambda _: None,
+) -> Iterator[Path]:
     """All files under a folder in a fixed order, less hidden ones and those under `skip`."""
-
-    def fail(error: OSError) -> None:
-        raise error
-
     seen = {skip.resolve()} if skip else set()
-    for parent, folders, files in os.walk(folder, onerror=fail, followlinks=True):
+    for parent, folders, files in os.walk(folder, onerror=on_error, followlinks=True):
+        for name in itertools.filterfalse(is_visible, folders + files):
+            on_hidden(Path(parent, name))
         seen.add(Path(parent).resolve())
         folders[:] = sorted(
             name
