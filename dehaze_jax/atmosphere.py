@@ -103,7 +103,7 @@ def fog_depth(draws: Draws, example: Batch, layers: Views) -> Views:
 
 def smoke_depth(draws: Draws, example: Batch) -> Views:
     """Billows of widely varying density, with clear gaps between them."""
-    density, patchiness = draws.log_uniform(0.7, 2.4), draws.uniform(0.25, 0.9)
+    density, patchiness = draws.log_uniform(0.7, 2.4), draws.uniform(0.1, 0.9)
     gaps = draws.uniform(0, 0.4)
     cloud = _cloud(draws, example, roughness=draws.uniform(0.35, 0.65))
     return cloud.map(lambda field: density * (jnp.exp(patchiness * field) - gaps).clip(0, 2.9))
