@@ -197,10 +197,20 @@ def test_a_second_view_is_named(limpid, tmp_path):
 def test_damage_within_a_jpeg_is_named(tmp_path, random, damage, progressive):
     path = save(tmp_path / "a.jpg", noisy(scene(256, 256), 9), quality=95, progressive=progressive)
     data = path.read_bytes()
-    patch = {"zeroed": bytes(2048), "missing": b"", "overwritten": random.bytes(2048)}[damage]
-    path.write_bytes(data[:20_000] + patch + data[22_048:])
-    with pytest.raises(UserError, match=r"a\.jpg: (is damaged|cannot be read)"):
-        read_photo(path)
+    for at in random.integers(len(data) // 4, len(data) // 2, 8):
+        patch = {"zeroed": bytes(2048), "missing": b"", "overwritten": random.bytes(2048)}[damage]
+        path.write_bytes(data[:at] + patch + data[at + 2048 :])
+        with pytest.raises(UserError, match=r"a\.jpg: (is damaged|cannot be read)"):
+            read_photo(path)
+
+
+@pytest.mark.parametrize("options", [{"optimize": True}, {"progressive": True}, {}])
+@pytest.mark.parametrize("mode", ["L", "RGB", "CMYK"])
+def test_a_flat_jpeg_is_not_taken_for_a_zeroed_one(tmp_path, mode, options):
+    picture = Image.new("RGB", (512, 512), "grey")
+    picture.paste(Image.fromarray(scene(64, 64)), (448, 448))
+    picture.convert(mode).save(tmp_path / "a.jpg", **options)
+    assert read_photo(tmp_path / "a.jpg").pixels.shape[:2] == (512, 512)
 
 
 @pytest.mark.parametrize("end", [b"", b"\0\0\0\xff\xd9", bytes(500) + b"\xff\xd9"])

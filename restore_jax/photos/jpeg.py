@@ -11,8 +11,10 @@ START, END = b"\xff\xd8", b"\xff\xd9"
 APP0, APP1, APP2, APP11, APP14, COMMENT = 0xE0, 0xE1, 0xE2, 0xEB, 0xEE, 0xFE
 MOST_PAYLOAD = 65533
 
-_SCAN = 0xDA
+_SEQUENTIAL, _HUFFMAN, _SCAN = (0xC0, 0xC1), 0xC4, 0xDA
 _MARKER = re.compile(rb"\xff[^\x00\x01\xd0-\xd7\xff]")
+_HARMLESS = re.compile("JFIF revision|Adobe color transform|subsampling|precision", re.IGNORECASE)
+"""What the strict decoder complains of in whole files."""
 _SLACK = 8
 """The spare bytes that some cameras leave after whole data."""
 
@@ -67,17 +69,37 @@ def parse(data: bytes, start: int = 0) -> Stream:
     return Stream(segments, data[scans : found and found.start()], found and found.end())
 
 
-def decode_strictly(stream: Stream, *, grey: bool) -> Pixels | None:
+def _has_zeroed_data(stream: Stream) -> bool:
+    """Zeros can decode without a fault. They are natural only if they stand for empty blocks."""
+    if bytes(256) not in stream.scans.rstrip(b"\0"):
+        return False
+    for tables in (segment.payload for segment in stream.segments if segment.marker == _HUFFMAN):
+        while len(tables) > 17:
+            is_ac, first_symbol = tables[0] >> 4, tables[17]
+            if is_ac and first_symbol:
+                return True
+            tables = tables[17 + sum(tables[1:17]) :]
+    return False
+
+
+def decode_strictly(stream: Stream, channels: int) -> Pixels | None:
     """Refuses damaged data, which libvips passes. None leaves a harmless oddity to libvips."""
     import simplejpeg
 
+    if any(segment.marker in _SEQUENTIAL for segment in stream.segments):
+        if _has_zeroed_data(stream):
+            raise UserError("is damaged (part of its data is zeroed)")
+        # Samsung leaves three fixed bytes at 0, and the warning would end the check.
+        end = 2 + int.from_bytes(stream.scans[2:4])
+        stream = stream._replace(scans=stream.scans[: end - 3] + b"\0?\0" + stream.scans[end:])
     try:
-        return simplejpeg.decode_jpeg(stream.file(), "gray" if grey else "rgb", strict=True)
+        space = {1: "gray", 4: "cmyk"}.get(channels, "rgb")
+        return simplejpeg.decode_jpeg(stream.file(), space, strict=True)
     except ValueError as error:
         spare = re.search(r"(\d+) extraneous bytes", str(error))
-        if not re.search("Corrupt|Premature", str(error)) or (spare and int(spare[1]) <= _SLACK):
+        if _HARMLESS.search(str(error)) or (spare and int(spare[1]) <= _SLACK):
             return None
         if spare and stream.scans.endswith(bytes(_SLACK)):  # Padding, or else lost data.
             unpadded = stream._replace(scans=stream.scans.rstrip(b"\0") + bytes(2))
-            return decode_strictly(unpadded, grey=grey)
+            return decode_strictly(unpadded, channels)
         raise UserError(f"is damaged or cut short ({error})") from error

@@ -90,7 +90,7 @@ def _read_whole_jpeg(data: bytes) -> Photo:
     image, pixels, damaged = _open_jpeg(stream), None, False
     check_size(image.width, image.height)
     try:
-        pixels = jpeg.decode_strictly(stream, grey=image.bands == 1)
+        pixels = jpeg.decode_strictly(stream, image.bands)
     except UserError:
         trailer = trailer_block("jpeg", data[stream.end :]) if stream.end else None
         if not (damaged := trailer is not None and trailer.label == MOTION_CLIP):

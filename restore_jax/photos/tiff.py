@@ -1,20 +1,31 @@
 """Finding the picture in a TIFF. tifffile reads the structure, and libvips decodes."""
 
+import contextlib
 import io
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import pyvips
 import tifffile
 
+from restore_jax.errors import UserError
 from restore_jax.photos.photo import Photo, check_single, photo_of
 
 _SENSOR = (tifffile.PHOTOMETRIC.CFA, tifffile.PHOTOMETRIC.LINEAR_RAW)
 _MAKERS_COMPRESSIONS = (32767, 32769, 32770, 32772, 34713, 65000, 65535)
 _ALPHA = (tifffile.EXTRASAMPLE.ASSOCALPHA, tifffile.EXTRASAMPLE.UNASSALPHA)
 _LAYERS = 37724
+
+
+@contextlib.contextmanager
+def _parsed(file: BinaryIO) -> Iterator[Any]:
+    try:
+        with tifffile.TiffFile(file) as tiff:
+            yield tiff
+    except (TypeError, ZeroDivisionError) as error:  # tifffile passes on whatever a tag holds.
+        raise UserError("its TIFF tags are damaged") from error
 
 
 def _images(tiff: Any) -> Iterator[tuple[dict[str, int], Any]]:
@@ -27,7 +38,7 @@ def _images(tiff: Any) -> Iterator[tuple[dict[str, int], Any]]:
 
 def holds_sensor_data(path: Path, *, named_raw: bool) -> bool:
     """Whether a TIFF is a camera's RAW file."""
-    with path.open("rb") as file, tifffile.TiffFile(file) as tiff:
+    with path.open("rb") as file, _parsed(file) as tiff:
         return any(
             page.is_dng
             or page.photometric in _SENSOR
@@ -54,7 +65,7 @@ def _load(data: bytes, place: dict[str, int]) -> pyvips.Image:
 def _relabelled(data: bytes, place: dict[str, int], tags: dict[str, Any]) -> pyvips.Image:
     """libvips decodes every compression but not every layout, so it is told of a simpler one."""
     file = io.BytesIO(data)
-    with tifffile.TiffFile(file) as tiff:
+    with _parsed(file) as tiff:
         page = next(page for at, page in _images(tiff) if at == place)
         for name in tags.keys() & {tag.name for tag in page.tags}:
             page.tags[name].overwrite(tags[name])
@@ -100,7 +111,7 @@ def _load_planes(data: bytes, place: dict[str, int], page: Any) -> pyvips.Image:
 
 def read_tiff(data: bytes) -> Photo:
     """Decodes the main picture, without its previews and spare channels."""
-    with tifffile.TiffFile(io.BytesIO(data)) as tiff:
+    with _parsed(io.BytesIO(data)) as tiff:
         images = [(place, page) for place, page in _images(tiff) if not page.is_mask]
         place, main = max(images, key=lambda image: _area(image[1]))
         check_single(sum(page is main or not _is_preview(page, main) for _, page in images))
