@@ -85,10 +85,12 @@ def run(arguments: argparse.Namespace) -> None:
         data={"path": str(arguments.data), "split": split, "references": referenced},
         matched=arguments.match_brightness,
     )
-    for means, leads in report.tables.values():
-        print(printable(means.caption), as_text(means), "", sep="\n")
-        if len(chosen) > 1:
-            print(printable(leads.caption), as_text(leads), "", sep="\n")
+    try:
+        if output:
+            report.write(output)
+    finally:  # Neither a full disk nor a closed pipe loses both.
+        for both in report.tables.values():
+            for table in both[: len(chosen)]:  # One method's lead over the input is plain to see.
+                print(printable(table.caption), as_text(table), "", sep="\n")
     if output:
-        report.write(output)
         print(f"Report: {printable(str(output / outputs.PAGE))}")

@@ -52,9 +52,8 @@ def _as_trained(splits: Splits, root: Path, weights: Sequence[str]) -> Splits:
     return Splits([pair for pair in pool if pair not in kept_apart], validation, splits.test)
 
 
-def _is_plain_folder(root: Path) -> bool:
+def _are_plain(photos: dict[Path, str]) -> bool:
     """Photos in several folders may be pairs under names that we do not know."""
-    photos = photos_in(root)
     return len({path.parent for path in photos}) == 1 and not any(map(is_target, photos))
 
 
@@ -71,10 +70,12 @@ def choose_subjects(arguments: argparse.Namespace, weights: Sequence[str]) -> Su
     else:
         try:
             splits = read_splits(root, arguments.layout)
-        except UserError:
-            if names_pairs or not root.is_dir() or not _is_plain_folder(root):
+        except UserError as error:
+            if names_pairs or not root.is_dir():
                 raise
-            return _unreferenced(photos_in(root))
+            if _are_plain(photos := photos_in(root)):
+                return _unreferenced(photos)
+            raise UserError(f"{error} (--no-reference scores photos that have none)") from error
     if not (split or splits.test or splits.validation):
         return Subjects(splits.train, "all pairs")
     split = split or "test"

@@ -1,9 +1,11 @@
 """The side-by-side figure: a row for each of a few images, with one crop enlarged under each."""
 
+import html
 from collections.abc import Sequence
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+import pyvips
+from PIL import Image, ImageDraw
 from scipy import ndimage
 
 from restore_jax.errors import printable
@@ -46,16 +48,26 @@ def panel(image: Pixels, box: Box) -> Image.Image:
     return both
 
 
+def _lettering(label: str) -> Image.Image:
+    """The label's ink. Pillow's own font needs none installed, but has only ASCII."""
+    if label.isascii():
+        ink = Image.new("L", (30 * len(label), _LABEL))
+        draw = ImageDraw.Draw(ink)
+        draw.text((0, _LABEL - 12), label, 255, font_size=30, anchor="ls")
+        ink = ink.crop((0, 0, int(draw.textlength(label, font_size=30)) + 1, _LABEL))
+    else:
+        ink = Image.fromarray(pyvips.Image.text(html.escape(label), font="sans 28").numpy())
+    ink.thumbnail((_WIDTH - _GAP, _LABEL))
+    return ink
+
+
 def side_by_side(labels: Sequence[str], rows: Sequence[Sequence[Image.Image]]) -> Image.Image:
     """Lays panels out under their columns' labels."""
     height = _LABEL + sum(row[0].height + 2 * _GAP for row in rows) - 2 * _GAP
     sheet = Image.new("RGB", (len(labels) * (_WIDTH + _GAP) - _GAP, height), "white")
-    draw = ImageDraw.Draw(sheet)
-    for column, label in enumerate(map(printable, labels)):
-        left, top = column * (_WIDTH + _GAP), _LABEL
-        size = min(30, 30 * (_WIDTH - 10) / max(draw.textlength(label, font_size=30), 1))
-        font = ImageFont.load_default(max(size, 1))
-        draw.text((left + _WIDTH / 2, _LABEL - 12), label, "black", font, anchor="ms")
+    for column, label in enumerate(labels):
+        left, top, ink = column * (_WIDTH + _GAP), _LABEL, _lettering(printable(label))
+        sheet.paste("black", (left + (_WIDTH - ink.width) // 2, (_LABEL - ink.height) // 2), ink)
         for row in rows:
             sheet.paste(row[column], (left, top))
             top += row[column].height + 2 * _GAP
