@@ -113,14 +113,12 @@ def test_stops_and_kills_change_nothing(launch, finished, dark_pairs, tmp_path):
 
 
 SLOW_HOST = """
-import functools, time, jax
+import time
 from restore_jax.training import loop
 
-jax.distributed.initialize = functools.partial(
-    jax.distributed.initialize, shutdown_timeout_seconds=2
-)
-summarise = loop._summarise
-loop._summarise = lambda *arguments: time.sleep(4) or summarise(*arguments)
+summarise, train = loop._summarise, loop.train
+loop._summarise = lambda *arguments: time.sleep(1) or summarise(*arguments)
+loop.train = lambda *given: (train(*given), (given[1] / "summary.json").read_text())
 """
 
 
@@ -138,7 +136,6 @@ def test_two_hosts_match_one_and_wait_for_each_other(launch, finished, dark_pair
         for host in hosts:
             host.kill()
     assert distance(tmp_path, finished[0]) < 2e-3
-    assert (tmp_path / "summary.json").exists()
     assert not contents(tmp_path / "cache")
 
 
