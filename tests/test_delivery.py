@@ -3,11 +3,13 @@
 import json
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import nbclient
 import nbformat
 import pytest
+from packaging.requirements import Requirement
 from pictures import dark, save
 
 REPOSITORY = Path(__file__).parent.parent
@@ -18,6 +20,16 @@ pytestmark = pytest.mark.slow
 def as_a_user(monkeypatch):
     for name in ("JAX_NUM_CPU_DEVICES", "JAX_NUMPY_RANK_PROMOTION", "PYTHONPATH"):
         monkeypatch.delenv(name, raising=False)
+
+
+def test_training_asks_for_nothing_that_would_replace_colabs_own():
+    colab = {"jax": "0.7.2", "flax": "0.11.2", "numpy": "2.1.3", "scipy": "1.16.3"}
+    colab |= {"pillow": "11.3.0", "tensorflow": "2.20.0", "filelock": "3.32.3"}
+    project = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"]
+    lines = project["dependencies"] + project["optional-dependencies"]["train"]
+    wanted = [Requirement(line) for line in lines]
+    assert not [r for r in wanted if r.name in colab and colab[r.name] not in r.specifier]
+    assert "tensorflow-cpu" not in {r.name for r in wanted}
 
 
 def test_the_notebook_runs(tmp_path):
