@@ -15,6 +15,13 @@ from restore_jax.imaging.types import Tree
 
 AXIS = "devices"
 
+GPU_OPTIONS: dict[str, str | bool | int] = {
+    "xla_disable_hlo_passes": "triton-softmax-rewriter",
+    "xla_gpu_enable_triton_gemm": False,
+    "xla_gpu_autotune_level": 0,
+}
+"""Without these, XLA searches for tilings of the synthesis for minutes on end."""
+
 _WEEK_MS = 7 * 24 * 3600 * 1000  # A host that has died is noticed by its heartbeat, not by this.
 _meetings = itertools.count()
 
@@ -37,7 +44,17 @@ def mean(tree: Tree) -> Tree:
 
 def replicate(step: Callable[[Tree, Tree, Tree], Tree]) -> Callable[[Tree, Tree, Tree], Tree]:
     """Runs `step(state, constants, batch)` on every device, each with its part of the batch."""
-    return jax.pmap(step, AXIS, in_axes=(None, None, 0), out_axes=None, donate_argnums=0)
+    mapped = jax.pmap(step, AXIS, in_axes=(None, None, 0), out_axes=None, donate_argnums=0)
+    if jax.default_backend() != "gpu" or jax.process_count() > 1:
+        return mapped
+    compiled: list[Callable[..., Tree]] = []
+
+    def run(*arguments: Tree) -> Tree:
+        if not compiled:
+            compiled.append(mapped.lower(*arguments).compile(GPU_OPTIONS))
+        return compiled[0](*arguments)
+
+    return run
 
 
 def everywhere(tree: Tree) -> Tree:
