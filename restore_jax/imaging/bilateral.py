@@ -92,11 +92,12 @@ def stretch_grid(
 
 def slice_grid(grid: Grid, guide: Plane, window: Window) -> Planes:
     """Trilinear interpolation of the grid at each pixel's position and grey level."""
-    full, depth = stretch_grid(grid, window, *guide.shape[1:]), grid.shape[3]
+    rises, depth = jnp.concatenate([grid[:, :, :, :1], jnp.diff(grid, axis=3)], 3), grid.shape[3]
+    first, *rest = jnp.unstack(stretch_grid(rises, window, *guide.shape[1:]), axis=3)
+    index = (guide * depth - 0.5)[:, :, None]
     # An unrolled sum fuses into one vectorised loop; a reduction over a middle axis does not.
-    levels = jnp.unstack(tent_weights(guide, depth)[:, :, :, None], axis=1)
-    terms = map(jnp.multiply, jnp.unstack(full, axis=3), levels)
-    return functools.reduce(jnp.add, terms).swapaxes(1, 2)
+    terms = (rise * (index - level).clip(0, 1) for level, rise in enumerate(rest))
+    return functools.reduce(jnp.add, terms, first).swapaxes(1, 2)
 
 
 def identity_affine(like: Grid) -> Grid:

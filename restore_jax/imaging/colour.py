@@ -44,6 +44,8 @@ def from_float(image: AnyArray, dtype: DTypeLike) -> AnyArray:
     """Clips to 0 to 1 and converts to `dtype`, rounding where that is an integer type."""
     if np.issubdtype(dtype, np.integer):
         image = image * white(dtype) + 0.5
+        if isinstance(image, jax.Array):  # XLA converts three times as fast by this way round.
+            return image.clip(0.0, white(dtype)).astype(np.int32).astype(dtype)
     return image.clip(0.0, white(dtype)).astype(dtype)
 
 
