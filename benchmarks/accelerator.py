@@ -99,9 +99,10 @@ def _compiled_steps(recipe: str) -> tuple[Callable[[], Any], int, float]:
     def filled(like: Any) -> np.ndarray:
         return 0.02 * random.standard_normal(like.shape, np.float32)
 
-    window = np.tile(np.float32([0.2, 0.2, 0.4, 0.4]), (count, 1))
-    fields: Any = window, np.arange(count) % 2 == 0, random.integers(2**32, size=(count, 2))
-    batch = Batch(views(), views(), *fields[:2], fields[2].astype(np.uint32), views())
+    window: Any = np.tile(np.array([0.2, 0.2, 0.4, 0.4], np.float32), (count, 1))
+    paired: Any = np.arange(count) % 2 == 0
+    seed: Any = random.integers(2**32, size=(count, 2), dtype=np.uint32)
+    batch = Batch(views(), views(), window, paired, seed, views())
     key, image = jax.random.key(0), np.zeros((1, 8, 8, 3), np.float32)
     state = step.initial_state(task, jax.tree.map(filled, jax.eval_shape(task.initialise, key)))
     vgg = jax.tree.map(filled, jax.eval_shape(Vgg16().init, key, image)["params"])

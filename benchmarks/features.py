@@ -29,7 +29,8 @@ from input_pipeline.layouts import read_splits
 from input_pipeline.sources import load_training_data
 from restore_jax.cli.recipes import load_config
 from restore_jax.cli.train import make_task
-from restore_jax.evaluation.scoring import score_pairs
+from restore_jax.evaluation.metrics import Judge
+from restore_jax.evaluation.scoring import score_methods
 from restore_jax.inference.restorer import Restorer
 from restore_jax.inference.temporal import SteadyRestorer
 from restore_jax.models.weights import FORMAT_VERSION, Weights, write_weights
@@ -121,7 +122,7 @@ def evaluate(scratch: Path) -> None:
 
         def score(root: Path = root) -> None:
             pairs = read_splits(root).train
-            score_pairs(lambda _, x: limpid_jax.enhance(x), pairs, matched=False, workers=2)
+            score_methods([lambda _, x: limpid_jax.enhance(x)], pairs, Judge(), previews=True)
 
         options = ("eval", "--weights=limpid", "--data", root, "-o", scratch / "out", "--overwrite")
         report("eval", f"{count} of {width}x{height}", ms(score), *options, warm=False)

@@ -32,7 +32,11 @@ def resident_batches(
 ) -> tuple[Batches, Resident] | None:
     """Batches of which only the picks cross from the host, or None if the data does not fit."""
     used, slots = np.unique([index for index, _ in epoch], return_inverse=True)
-    images = [image for index in used for image in store.images(index)]
+    # A reference that several pairs share is held once.
+    names = [name for index in used for name in ((0, index), (1, store.target_id(index)))]
+    distinct = dict(zip(names, (x for index in used for x in store.images(index)), strict=True))
+    images, places = list(distinct.values()), {name: n for n, name in enumerate(distinct)}
+    which = np.array([places[name] for name in names]).reshape(-1, 2, 1, 1)
     dtype = np.result_type(*{image.dtype for image in images})
     ends = np.cumsum([image.size // 3 for image in images])
     size = 3 * ends[-1] * dtype.itemsize + len(used) * store.overviews(used[0]).nbytes
@@ -40,8 +44,8 @@ def resident_batches(
         return None
     held = {
         "pixels": np.concatenate([_widened(image, dtype).reshape(-1, 3) for image in images]),
-        "starts": np.append(0, ends[:-1]).astype(np.int32).reshape(-1, 2, 1, 1),
-        "widths": np.array([image.shape[1] for image in images], np.int32).reshape(-1, 2, 1, 1),
+        "starts": np.append(0, ends[:-1]).astype(np.int32)[which],
+        "widths": np.array([image.shape[1] for image in images], np.int32)[which],
         "overviews": np.stack([store.overviews(index) for index in used]),
         "slots": slots.astype(np.int32),
     }

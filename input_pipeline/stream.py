@@ -1,5 +1,6 @@
 """Training batches read from the store on the host, ahead of the loop, by tf.data."""
 
+import atexit
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -38,6 +39,12 @@ def streamed_batches(store: PairStore, epoch: Sequence[Example], sampler: Sample
         options.autotune.enabled = False  # Its thread makes the iterator slow to close.
         steps = tf.data.Dataset.range(first_step, np.iinfo(np.int32).max).with_options(options)
         stream = steps.map(batch, num_parallel_calls=4).prefetch(4)
-        return map(structure.unflatten, stream.as_numpy_iterator())
+        running = [stream.as_numpy_iterator()]
+        atexit.register(running.clear)  # Its threads would wait for ever on a closing interpreter.
+        try:
+            while running:
+                yield jax.tree.unflatten(structure, next(running[0]))
+        finally:
+            running.clear()
 
     return batches
