@@ -42,10 +42,10 @@ def get_config() -> ConfigDict:
     config.discriminator = {"width": 64, "rate": 1e-4}
     config.stochastic_depth = 0.0
     config.synthesis = {"hazed": 0.05, "clear": 0.13, "smoke": 0.3}
-    config.data.update(crop=64, zoom=0.5, rotations=True, align="rgb", clean_share=0.7)
+    config.data.update(crop=64, zoom=0.5, rotations=True, align="rgb", clean_share=0.82)
     config.data.clean_screen = "clear"
     config.optimiser.update(name="muon", rate=1.5e-3, final_rate=1e-5, warmup_steps=300)
     config.optimiser.update(weight_decay=0.1, clip=1.0)
-    config.train.update(steps=5000, batch_size=8, average=0.998)
+    config.train.update(steps=7000, batch_size=12, average=0.998)
     config.demo.update(kind="haze", steps=300, batch_size=8, pretrained=False)
     return config

@@ -26,7 +26,7 @@ def get_config() -> ConfigDict:
         "spatial": 0.0,
         "smoothness": 0.1,
         "ssim": 1.0,
-        "detail": 2.0,
+        "detail": 4.0,
         "perceptual": 0.0,
         "overview": 3.0,
         "need": 0.15,
@@ -39,9 +39,8 @@ def get_config() -> ConfigDict:
         "varied": 0.6,
         "night": 0.15,
     }
-    config.data.update(crop=64, zoom=0.35, clean_share=0.4, clean_screen="lit")
+    config.data.update(crop=64, zoom=0.3, clean_share=0.4, clean_screen="lit")
     config.optimiser.update(name="muon", rate=3e-3, final_rate=1e-5, warmup_steps=300)
-    config.optimiser.update(weight_decay=0.1, clip=1.0)
-    config.train.update(steps=26_000, batch_size=12, average=0.999, validate_every=6500)
-    config.demo.batch_size = 12
+    config.optimiser.update(weight_decay=0.1, clip=1.0, plan_share=0.3)
+    config.train.update(steps=18_000, batch_size=12, average=0.999, validate_every=6000)
     return config

@@ -14,7 +14,9 @@ from restore_jax.cli.recipes import load_config
 def get_config() -> ConfigDict:
     config = load_config("limpid").unlock()
     config.synthesis.update(dict.fromkeys(config.synthesis, 0.0))
-    config.loss.need = 0.02
+    config.loss.update(need=0.02, detail=2.0)
+    config.optimiser.plan_share = 0.0
     config.data.update(validation_fraction=0.0, zoom=0.0)
-    config.train.steps = 14_000
+    config.train.update(steps=10_000, batch_size=32)
+    config.demo.batch_size = 12
     return config

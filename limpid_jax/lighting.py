@@ -3,6 +3,7 @@
 import jax.numpy as jnp
 from jaxtyping import Array
 
+from limpid_jax.backlight import backlit_share, key_of, shadow_lift
 from limpid_jax.camera import photograph
 from limpid_jax.curves import expose
 from restore_jax.imaging.colour import luma, power, ramp, value
@@ -52,17 +53,12 @@ def fairly_exposed(scene: Views) -> Views:
 
     Dimness is judged by the lit parts, so that night stays night.
     """
-    grey = luma(scene.overview)
-    key = ((jnp.square(grey).mean() + 1e-6) / (grey.mean() + 1e-6)).reshape(1, 1)
+    key, backlit = key_of(scene.overview), backlit_share(scene.overview)[0, 0]
     gain = jnp.clip(_KEY * (1 - key) / (key * (1 - _KEY)), 1, 3)
     gain = 1 + (gain - 1) * ramp(-key, -0.32, -0.26)
-    # The bright parts must lie behind: a lit subject on a dark ground is as it should be.
-    dark = (grey[:, grey.shape[1] // 4 :] < 0.15).mean()
-    bright = (value(scene.overview[:, : grey.shape[1] // 2]) > 0.5).mean()
-    backlit = ramp(dark * bright, 0.09, 0.125) * ramp(key[0, 0], 0.44, 0.5)
 
     def lift(image: Images) -> Images:
-        return _scaled(image, gain) * (1 + 2.8 * backlit * (1 - value(image)[..., None]) ** 7)
+        return _scaled(image, gain) * (1 + backlit * shadow_lift(value(image)[..., None]))
 
     return scene.map(lift)
 

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from limpid_jax import curves, tones
+from limpid_jax.backlight import backlit_share, shadow_lift
 from restore_jax.imaging import bilateral, pyramid, wide_fusion
 from restore_jax.imaging.colour import ramp, value
 from restore_jax.imaging.fusion import BLOCK
@@ -57,6 +58,7 @@ class CurveLimpid(TwoStreamModel):
     limits: ClassVar[tones.Limits] = tones.LIMITS
     bands: ClassVar[int] = 4
     """The strips, from top to bottom, whose levels the meter counts apart."""
+    heeds_backlight: ClassVar[bool] = True
     bends_hue: ClassVar[bool] = True
     colourless: ClassVar[tuple[float, float]] = (2.5, 5)
     """The levels, of 255, between which black regains its colour."""
@@ -84,14 +86,16 @@ class CurveLimpid(TwoStreamModel):
         cues = [*curves.moments(features), *curves.moments(inputs), histogram, frame]
         reading = self.meter(jnp.concatenate(cues, axis=-1))
 
-        need = 2 * reading[:, :1] + 2 * metered
+        backlit = self.heeds_backlight * backlit_share(survey)
+        need = 2 * reading[:, :1] + 2 * metered + 5 * backlit
         # Decisive, since the maps already hedge: half of half a correction helps nobody.
         amount = amount_of(2.5 * need + 0.8)
         log_gain = amount * (metered + reading[:, 1:2])
         maps *= amount[:, None, None]
         fine = pyramid.repeat_pixels(maps, 2)
         grids = bilateral.splat(fine, depth, size=curves.GRID_SIZE, depth=tones.DEPTH, spread=0.7)
-        by_level = (log_gain + amount * reading[:, 2:])[:, None, None, :, None]
+        lift = backlit * np.log1p(shadow_lift(tones.LEVELS[None, 1:-1])) * ramp(-metered, -1, 0)
+        by_level = (log_gain + amount * (reading[:, 2:] + lift))[:, None, None, :, None]
         saturation = 0.6 * jnp.tanh(grids[:, :, 1:2])
         tint = 0.2 * jnp.tanh(grids[:, :, 2:]) * _TINT_BY_DEPTH
         tint *= 1 - 0.8 * highlights[:, :, None, None, None]

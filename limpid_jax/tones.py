@@ -41,7 +41,7 @@ class Limits(NamedTuple):
         return (dim + (bright - dim) * highlights)[:, :, None, None]
 
 
-LIMITS = Limits((0.05, 0.18), (21, 90))
+LIMITS = Limits((0.05, 0.18), (17, 80))
 
 
 def depth_of(level: Plane) -> Plane:
@@ -78,7 +78,7 @@ def slopes(
 def through(curves: bilateral.Grid, values: Features, window: Window) -> Features:
     """Takes every channel at each position through the curve there: slicing, along a polyline."""
     local = bilateral.stretch_grid(curves, window, *values.shape[1:3])[:, :, 0, :, :, None]
-    slopes = [*jnp.unstack(local, axis=2), 0]
+    slopes: list[Array | int] = [*jnp.unstack(local, axis=2), 0]
     pieces: list[Array] = [
         (slope - following) * jnp.minimum(values, end)
         for (slope, following), end in zip(itertools.pairwise(slopes), LEVELS[1:], strict=True)

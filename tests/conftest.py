@@ -35,11 +35,6 @@ def real_data():
     return Path(os.environ["LIMPID_TEST_DATA"])
 
 
-@pytest.fixture(scope="session")
-def references():
-    pytest.skip("test_references.py makes this comparison")
-
-
 @pytest.fixture
 def limpid(capfd):
     """Runs the command line in this process, and returns its status and all that it printed."""

@@ -26,7 +26,6 @@ from restore_jax.training.batch import Batch, Views
 from restore_jax.training.draws import Draws
 from restore_jax.training.losses import Outcome, smooth_l1
 from restore_jax.training.pretrained import import_weights
-from restore_jax.training.vgg import Vgg16
 
 
 def count(tree):
@@ -57,34 +56,6 @@ def test_each_branch_can_be_left_out():
 def test_pixel_shuffle_has_pytorchs_order():
     shuffled = pixel_shuffle(jnp.arange(8).reshape(1, 1, 1, 8))[0]
     assert shuffled.tolist() == [[[0, 4], [1, 5]], [[2, 6], [3, 7]]]
-
-
-def run_imported(module, source, image):
-    like = jax.eval_shape(module.init, jax.random.key(0), image)["params"]
-    return jax.jit(module.apply)({"params": import_weights(str(source), like)}, image)
-
-
-@pytest.mark.parametrize(
-    ("version", "size"),
-    [("v1", (224, 224)), ("v1", (256, 352)), ("v2", (256, 256)), ("v2", (288, 416))],
-)
-def test_the_encoder_matches_timm(references, version, size):
-    encoder, source = {
-        "v1": ("swin_tiny", "timm/swin_tiny_patch4_window7_224.ms_in1k"),
-        "v2": ("swinv2_tiny", references / "v2.safetensors"),
-    }[version]
-    stages = run_imported(SwinEncoder(ENCODERS[encoder]), source, scene(*size)[None] / 255)
-    outputs = np.load(references / "outputs.npz")
-    for index, stage in enumerate(stages):
-        expected = outputs[f"{version}_{size[0]}x{size[1]}_{index}"]
-        assert error(stage, expected).max() < 1e-4 * np.abs(expected).max()
-
-
-def test_vgg_features_match_timm(references):
-    features = run_imported(Vgg16(), "timm/vgg16.tv_in1k", scene(64, 80)[None] / 255)
-    for layer, feature in zip((3, 8, 15), features, strict=True):
-        expected = np.load(references / "outputs.npz")[f"vgg_{layer}"]
-        assert error(feature, expected).max() < 1e-4 * np.abs(expected).max()
 
 
 def test_the_encoder_takes_any_size():

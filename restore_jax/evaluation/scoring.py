@@ -94,10 +94,3 @@ def score_methods(
 
     scored = ordered_map(score, pairs, workers=workers)
     return list(tqdm(scored, total=len(pairs), unit="image", leave=False, disable=None))
-
-
-def score_pairs(
-    method: Method, pairs: Sequence[Pair], *, matched: bool, workers: int
-) -> list[Scored]:
-    """One method, by the usual metrics."""
-    return score_methods([method], pairs, Judge(), matched=matched, workers=workers)

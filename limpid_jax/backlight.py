@@ -1,0 +1,28 @@
+"""A rule for backlight. Training's targets follow it, and the model starts from it."""
+
+import jax.numpy as jnp
+
+from restore_jax.imaging.colour import AnyArray, luma, ramp, value
+from restore_jax.imaging.types import Images, PerFrame
+
+
+def key_of(overview: Images) -> PerFrame:
+    """The level of a frame's lit parts."""
+    grey = luma(overview)
+    return ((jnp.square(grey).mean(axis=(1, 2)) + 1e-6) / (grey.mean(axis=(1, 2)) + 1e-6))[:, None]
+
+
+def backlit_share(overview: Images) -> PerFrame:
+    """1 if much of the frame is dark and the bright parts lie behind it, and 0 if not.
+
+    A lit subject on a dark ground is as it should be.
+    """
+    rows = overview.shape[1]
+    dark = ramp(-luma(overview[:, rows // 4 :]), -0.17, -0.13).mean(axis=(1, 2))
+    bright = ramp(value(overview[:, : rows // 2]), 0.47, 0.53).mean(axis=(1, 2))
+    return ramp(dark * bright, 0.095, 0.13)[:, None] * ramp(key_of(overview), 0.44, 0.5)
+
+
+def shadow_lift(level: AnyArray) -> AnyArray:
+    """The gain, less 1, that a backlit frame gets at each level."""
+    return 3.2 * (1 - level) ** 6
