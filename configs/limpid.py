@@ -20,6 +20,7 @@ def get_config() -> ConfigDict:
         "width": 64,
         "blocks": 2,
         "fusion_width": 32,
+        "rules": True,
     }
     config.loss = {
         "reconstruction": 1.0,
@@ -33,13 +34,13 @@ def get_config() -> ConfigDict:
     }
     config.synthesis = {
         "dark": 0.02,
-        "well_lit": 0.06,
+        "well_lit": 0.09,
         "lights": 0.02,
         "backlit": 0.2,
         "varied": 0.6,
-        "night": 0.15,
+        "night": 0.2,
     }
-    config.data.update(crop=64, zoom=0.3, clean_share=0.4, clean_screen="lit")
+    config.data.update(crop=64, zoom=0.3, clean_share=0.45, clean_screen="lit")
     config.optimiser.update(name="muon", rate=3e-3, final_rate=1e-5, warmup_steps=300)
     config.optimiser.update(weight_decay=0.1, clip=1.0, plan_share=0.3)
     config.train.update(steps=18_000, batch_size=12, average=0.999, validate_every=6000)

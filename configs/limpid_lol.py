@@ -14,6 +14,7 @@ from restore_jax.cli.recipes import load_config
 def get_config() -> ConfigDict:
     config = load_config("limpid").unlock()
     config.synthesis.update(dict.fromkeys(config.synthesis, 0.0))
+    config.model.rules = False
     config.loss.update(need=0.02, detail=2.0)
     config.optimiser.plan_share = 0.0
     config.data.update(validation_fraction=0.0, zoom=0.0)

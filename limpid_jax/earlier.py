@@ -22,7 +22,7 @@ class ToneLimpid(CurveLimpid):
     """Scales each pixel by what its curve does to its brightest channel, within tighter limits."""
 
     limits = tones.Limits((0.18, 0.18), (15, 46, 105))
-    bands, heeds_backlight, bends_hue, colourless = 1, False, False, (3, 7)
+    bands, bends_hue, colourless = 1, False, (3, 7)
 
     def tone_map(self, plan: TonePlan, frames: Images) -> Images:
         window = bilateral.whole_frame(len(frames))

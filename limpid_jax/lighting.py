@@ -3,9 +3,9 @@
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from limpid_jax.backlight import backlit_share, key_of, shadow_lift
 from limpid_jax.camera import photograph
 from limpid_jax.curves import expose
+from limpid_jax.rules import backlit_share, key_of, shadow_lift
 from restore_jax.imaging.colour import luma, power, ramp, value
 from restore_jax.imaging.types import Images, PerFrame
 from restore_jax.training.batch import Batch, Pairing, Views, choose

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from limpid_jax import curves, tones
-from limpid_jax.backlight import backlit_share, shadow_lift
+from limpid_jax.rules import backlit_share, most_log_gain, shadow_lift
 from restore_jax.imaging import bilateral, pyramid, wide_fusion
 from restore_jax.imaging.colour import ramp, value
 from restore_jax.imaging.fusion import BLOCK
@@ -48,17 +48,18 @@ class CurveLimpid(TwoStreamModel):
     Attributes:
         width, blocks: the curve network's trunk.
         fusion_width: the denoiser's features for each 4x4 block.
+        rules: whether the plan starts from those of `limpid_jax.rules`, or from the meter alone.
     """
 
     width: int = 64
     blocks: int = 2
     fusion_width: int = 32
+    rules: bool = False
 
     stride, halo = wide_fusion.STRIDE, wide_fusion.HALO
     limits: ClassVar[tones.Limits] = tones.LIMITS
     bands: ClassVar[int] = 4
     """The strips, from top to bottom, whose levels the meter counts apart."""
-    heeds_backlight: ClassVar[bool] = True
     bends_hue: ClassVar[bool] = True
     colourless: ClassVar[tuple[float, float]] = (2.5, 5)
     """The levels, of 255, between which black regains its colour."""
@@ -86,11 +87,12 @@ class CurveLimpid(TwoStreamModel):
         cues = [*curves.moments(features), *curves.moments(inputs), histogram, frame]
         reading = self.meter(jnp.concatenate(cues, axis=-1))
 
-        backlit = self.heeds_backlight * backlit_share(survey)
+        backlit = self.rules * backlit_share(survey)
         need = 2 * reading[:, :1] + 2 * metered + 5 * backlit
         # Decisive, since the maps already hedge: half of half a correction helps nobody.
         amount = amount_of(2.5 * need + 0.8)
-        log_gain = amount * (metered + reading[:, 1:2])
+        start = jnp.minimum(metered, most_log_gain(survey)) if self.rules else metered
+        log_gain = amount * (start + reading[:, 1:2])
         maps *= amount[:, None, None]
         fine = pyramid.repeat_pixels(maps, 2)
         grids = bilateral.splat(fine, depth, size=curves.GRID_SIZE, depth=tones.DEPTH, spread=0.7)

@@ -41,7 +41,7 @@ class Limits(NamedTuple):
         return (dim + (bright - dim) * highlights)[:, :, None, None]
 
 
-LIMITS = Limits((0.05, 0.18), (17, 80))
+LIMITS = Limits((0.05, 0.18), (17, 58, 120))
 
 
 def depth_of(level: Plane) -> Plane:

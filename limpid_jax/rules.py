@@ -1,4 +1,4 @@
-"""A rule for backlight. Training's targets follow it, and the model starts from it."""
+"""Rules for backlight and night, from which a plan starts. Data alone taught them unreliably."""
 
 import jax.numpy as jnp
 
@@ -10,6 +10,12 @@ def key_of(overview: Images) -> PerFrame:
     """The level of a frame's lit parts."""
     grey = luma(overview)
     return ((jnp.square(grey).mean(axis=(1, 2)) + 1e-6) / (grey.mean(axis=(1, 2)) + 1e-6))[:, None]
+
+
+def most_log_gain(overview: Images) -> PerFrame:
+    """What takes the lit parts to a good level. A meter misled by a black ground asks for more."""
+    key = key_of(overview).clip(1e-3, 0.99)
+    return jnp.log(jnp.maximum(1.3 * (1 - key) / key, 1))
 
 
 def backlit_share(overview: Images) -> PerFrame:
