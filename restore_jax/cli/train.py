@@ -15,6 +15,7 @@ from restore_jax.cli.recipes import is_run, load_config, settled
 from restore_jax.errors import UserError, require
 from restore_jax.machine import keep_freed_memory
 from restore_jax.paths import local_path
+from restore_jax.training.parallel import GPU_OPTIONS
 from restore_jax.training.settings import check_choices, is_demo
 from restore_jax.training.task import Task
 
@@ -47,8 +48,9 @@ def train(config: ConfigDict, workdir: str | os.PathLike[str]) -> dict[str, Any]
 def _join_hosts(arguments: argparse.Namespace) -> None:
     if arguments.cluster or arguments.distributed:
         # Hosts would share the tuning of each GPU program, but only the first compiles validation.
-        flags = os.environ.get("XLA_FLAGS", "")
-        os.environ["XLA_FLAGS"] = f"--xla_gpu_shard_autotuning=false {flags}"
+        options = {"xla_gpu_shard_autotuning": False, **GPU_OPTIONS}
+        flags = [f"--{name}={value}".lower() for name, value in options.items()]
+        os.environ["XLA_FLAGS"] = " ".join([*flags, os.environ.get("XLA_FLAGS", "")])
     try:
         if arguments.cluster:
             address, hosts, index = arguments.cluster

@@ -20,7 +20,10 @@ GPU_OPTIONS: dict[str, str | bool | int] = {
     "xla_gpu_enable_triton_gemm": False,
     "xla_gpu_autotune_level": 0,
 }
-"""Without these, XLA searches for tilings of the synthesis for minutes on end."""
+"""Without these, XLA searches for tilings of the synthesis for minutes on end.
+
+Several hosts are given them as flags when they join.
+"""
 
 _WEEK_MS = 7 * 24 * 3600 * 1000  # A host that has died is noticed by its heartbeat, not by this.
 _meetings = itertools.count()
