@@ -42,6 +42,6 @@ def get_config() -> ConfigDict:
     }
     config.data.update(crop=64, zoom=0.3, clean_share=0.45, clean_screen="lit")
     config.optimiser.update(name="muon", rate=3e-3, final_rate=1e-5, warmup_steps=300)
-    config.optimiser.update(weight_decay=0.1, clip=1.0, plan_share=0.3)
-    config.train.update(steps=18_000, batch_size=12, average=0.999, validate_every=6000)
+    config.optimiser.update(weight_decay=0.1, clip=1.0, plan_share=0.25)
+    config.train.update(steps=20_000, batch_size=12, average=0.999, validate_every=5000)
     return config

@@ -26,9 +26,9 @@ def backlit_share(overview: Images) -> PerFrame:
     rows = overview.shape[1]
     dark = ramp(-luma(overview[:, rows // 4 :]), -0.17, -0.13).mean(axis=(1, 2))
     bright = ramp(value(overview[:, : rows // 2]), 0.47, 0.53).mean(axis=(1, 2))
-    return ramp(dark * bright, 0.095, 0.13)[:, None] * ramp(key_of(overview), 0.44, 0.5)
+    return ramp(dark * bright, 0.095, 0.13)[:, None] * ramp(key_of(overview), 0.37, 0.42)
 
 
 def shadow_lift(level: AnyArray) -> AnyArray:
     """The gain, less 1, that a backlit frame gets at each level."""
-    return 3.2 * (1 - level) ** 6
+    return 4 * (1 - level) ** 7
