@@ -54,8 +54,8 @@ def test_a_wheel_works_beside_someone_elses_configs(tmp_path):
 
     run(pip, "install", wheel)
     assert not list(tmp_path.glob("venv/lib/*/site-packages/tensorflow*"))
-    assert run(limpid, "enhance", "a.jpg") == "Wrote a_enhanced.jpg\n"
-    assert run(limpid, "dehaze", "a.jpg") == "Wrote a_dehazed.jpg\n"
+    assert run(limpid, "enhance", "a.jpg") == "Wrote a_enhanced.jpg (on the CPU)\n"
+    assert run(limpid, "dehaze", "a.jpg") == "Wrote a_dehazed.jpg (on the CPU)\n"
     assert "'train' extra" in run(limpid, "--config=limpid", status=1)
 
     run(pip, "install", f"{wheel}[train]")

@@ -50,7 +50,10 @@ def test_clips_are_restored_with_the_photos(limpid, tmp_path):
         memo.mux([*track.encode(silence), *track.encode()])
     (tmp_path / "in/list.m3u8").write_text("#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\na.MOV\n")
     status, printed = limpid("enhance", tmp_path / "in")
-    assert (status, printed) == (0, "2 written; 2 passed over (2 neither photo nor clip)\n")
+    assert (status, printed) == (
+        0,
+        "2 written; 2 passed over (2 neither photo nor clip) (on the CPU)\n",
+    )
     assert files(tmp_path / "in_enhanced") == ["a.MOV", "a.jpg"]
 
 
@@ -88,7 +91,7 @@ def test_results_are_recognised_without_their_records(limpid, tmp_path, monkeypa
     write_clip(tmp_path / "in/b.mkv")
     limpid("enhance", tmp_path / "in")
     shutil.rmtree(tmp_path / "cache", ignore_errors=True)
-    assert limpid("enhance", tmp_path / "in") == (0, "0 written, 2 already there\n")
+    assert limpid("enhance", tmp_path / "in") == (0, "0 written, 2 already there (on the CPU)\n")
 
 
 def test_a_new_input_takes_its_name_from_an_old_result(limpid, tmp_path):

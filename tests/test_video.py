@@ -79,7 +79,7 @@ def phone_clip(path):
 @pytest.mark.parametrize(("old", "new"), [("mov", "mov"), ("mov", "mkv"), ("mkv", "mp4")])
 def test_tags_chapters_and_dispositions_are_kept(limpid, tmp_path, old, new):
     source, output = phone_clip(tmp_path / f"a.{old}"), tmp_path / f"b.{new}"
-    assert limpid("enhance", source, "-o", output) == (0, f"Wrote {output}\n")
+    assert limpid("enhance", source, "-o", output) == (0, f"Wrote {output} (on the CPU)\n")
     with av.open(str(output)) as clip:
         tags = {name.lower(): text for name, text in clip.metadata.items()}
         assert all(tags[name.lower()] == text for name, text in PLACE.items())

@@ -4,11 +4,14 @@ import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
+import jax
+
 from restore_jax.atomic import check_free
 from restore_jax.cli.contenders import folder_name, label_methods, load_contender, saving
 from restore_jax.cli.metrics import make_judge
 from restore_jax.cli.models import register_plugins
 from restore_jax.cli.subjects import choose_subjects
+from restore_jax.devices import describe_devices
 from restore_jax.errors import UserError, listing, printable
 from restore_jax.evaluation import outputs
 from restore_jax.evaluation.report import Report
@@ -92,5 +95,5 @@ def run(arguments: argparse.Namespace) -> None:
         for both in report.tables.values():
             for table in both[: len(chosen)]:  # One method's lead over the input is plain to see.
                 print(printable(table.caption), as_text(table), "", sep="\n")
-    if output:
-        print(f"Report: {printable(str(output / outputs.PAGE))}")
+    page = f" Report: {printable(str(output / outputs.PAGE))}" if output else ""
+    print(f"Scored on {describe_devices(jax.local_devices()[:1])}.{page}")

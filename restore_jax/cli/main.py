@@ -34,6 +34,10 @@ def _prepare() -> None:
         logger.setLevel(logging.INFO)
     for library in ("absl", "jax", "pyvips", "tifffile", "huggingface_hub", "tensorflow"):
         logging.getLogger(library).setLevel(logging.CRITICAL)
+    # It warns of a fall back from an accelerator to the CPU, which is many times slower.
+    backends = logging.getLogger("jax._src.xla_bridge")
+    backends.handlers, backends.propagate = [handler], False
+    backends.setLevel(logging.WARNING)
     try:
         cache = platformdirs.user_cache_path("limpid")
         cache.mkdir(mode=0o700, parents=True, exist_ok=True)

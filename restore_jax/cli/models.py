@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import dehaze_jax  # noqa: F401  (Importing a package registers its models.)
-import limpid_jax  # noqa: F401
+import restore_jax.api  # noqa: F401  (Importing it registers our models.)
 from restore_jax.errors import UserError
 
 

@@ -1,5 +1,6 @@
 """Accepting images in the forms that Python users hold them, and giving the same form back."""
 
+import os
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -25,7 +26,9 @@ def map_frames(restore: RestoreFrame, image: Picture) -> Picture:
     if isinstance(image, jax.Array):
         return jnp.asarray(map_frames(restore, np.asarray(image)))
     if not isinstance(image, np.ndarray):
-        raise UserError(f"expected an array or a PIL image, not {type(image).__name__}")
+        is_file = isinstance(image, str | bytes | os.PathLike)
+        hint = "; restore_jax.api.restore takes a path or bytes" * is_file
+        raise UserError(f"expected an array or a PIL image, not {type(image).__name__}{hint}")
     return _map_array(restore, image, Space())
 
 

@@ -14,10 +14,11 @@ from restore_jax.imaging.types import Images, Pixels, Tree
 from restore_jax.inference.arrays import Picture, map_frames
 from restore_jax.inference.controls import Controls, make_controls
 from restore_jax.inference.executor import Executor, check_not_forked
-from restore_jax.inference.framing import Framing, find_framing
 from restore_jax.inference.on_device import is_bare_on_device, map_on_device
+from restore_jax.inference.reader import Part, Reader
 from restore_jax.inference.render import render_blocks, render_frames
-from restore_jax.inference.space import Space
+from restore_jax.inference.space import Space, colour_and_alpha
+from restore_jax.inference.stream import Stream
 from restore_jax.models.interface import Plan, TwoStreamModel, plain_plan
 from restore_jax.models.registry import build_model
 from restore_jax.models.weights import SHIPPED, Location, Weights, misfits, read_weights
@@ -38,21 +39,6 @@ def _survey_on_device(model: TwoStreamModel, rgb: jax.Array) -> jax.Array:
     return model.survey(rgb)
 
 
-class Reader:
-    """Steps 2 and 3 for a still. A clip's reader remembers earlier frames."""
-
-    def __init__(self, restorer: "Restorer") -> None:
-        self._restorer = restorer
-
-    def framing(self, rgb: Pixels, alpha: Pixels | None) -> Framing | None:
-        """Which pixels are the picture."""
-        return find_framing(rgb, alpha)
-
-    def plan(self, metered: Pixels) -> tuple[Plan, float]:
-        """The plan, and a gain that levels this frame with those before it."""
-        return self._restorer.plan(metered), 1.0
-
-
 class Restorer:
     """Call it on an image. `apply` and `params` are there for jit, vmap and grad."""
 
@@ -60,8 +46,8 @@ class Restorer:
         check_not_forked()
         self.model = model
         self.params = jax.device_put(params)
-        (device,) = jax.device_put(0).devices()
-        self.executor = executor or Executor.for_device(model, device)
+        (self.device,) = jax.device_put(0).devices()
+        self.executor = executor or Executor.for_device(model, self.device)
         self._plan, self._render = _compiled(model)
 
     @classmethod
@@ -90,7 +76,8 @@ class Restorer:
 
         Args:
             image: uint8, uint16, or float from 0 to 1; grey, RGB or RGBA with channels last; one
-                image or a batch.
+                image or a batch. OpenCV's BGR gives a different picture: reverse it first, or use
+                `stream(channels="bgr")`.
             ensemble: averages over the eight flips and rotations, at eight times the cost.
             **controls: `strength` from 0 (the input exactly) through 1 to 2; `exposure` in stops;
                 `shadows` and `warmth` from -1 to 1; `denoise` from 0 to 2, or None for automatic.
@@ -102,6 +89,15 @@ class Restorer:
         return map_frames(
             functools.partial(self.restore, controls=wishes, ensemble=ensemble), image
         )
+
+    def stream(self, *, fps: float = 30, channels: str = "rgb", **controls: float | None) -> Stream:
+        """The steady restorer that clips use, to call on each frame of a camera.
+
+        Args:
+            fps: how many frames come in a second, which sets how many are averaged.
+            channels: "rgb", or "bgr" for OpenCV's frames.
+        """
+        return Stream(self, fps=fps, channels=channels, **controls)
 
     def check(self, controls: Controls) -> None:
         """Refuses to work where it could not do as asked."""
@@ -122,24 +118,25 @@ class Restorer:
         self.check(controls)
         if not (controls.strength or controls.adjusts):
             return frame.copy()
-        reader, colours = reader or Reader(self), 3 if frame.shape[-1] >= 3 else 1
-        colour, alpha = frame[..., :colours], frame[..., colours:]
+        reader, (colour, alpha) = reader or Reader(self), colour_and_alpha(frame)
 
         rgb = space.enter(colour)
-        if (framing := reader.framing(rgb, alpha[..., 0] if alpha.size else None)) is None:
+        if (framing := reader.framing(rgb, alpha)) is None:
             return frame.copy()
         picture = framing.picture(rgb)
         metered = framing.metered(picture)
 
         def once(view: Callable[[Pixels], Pixels]) -> Pixels:
             plan, level = reader.plan(view(metered))
-            return self.render(plan, view(picture), controls, level)
+            return self.render(plan, view(picture), controls, level, reader.part)
 
         result = _ensemble(once, picture) if ensemble else once(lambda pixels: pixels)
         if result is picture:
             return frame.copy()
         result = framing.pasted(space.leave(result, colour), colour)
-        return np.concatenate([result, alpha], axis=-1, dtype=frame.dtype) if alpha.size else result
+        if alpha is None:
+            return result
+        return np.concatenate([result, alpha[..., None]], axis=-1, dtype=frame.dtype)
 
     def _restore_bare(self, rgb: Any, controls: Controls) -> Any:
         """`restore` for a frame on the device that needs no framing."""
@@ -155,7 +152,12 @@ class Restorer:
         return self._plan(self.params, self.model.survey(rgb))
 
     def render(
-        self, plan: Plan, rgb: Pixels, controls: Controls = Controls(), level: float = 1.0
+        self,
+        plan: Plan,
+        rgb: Pixels,
+        controls: Controls = Controls(),
+        level: float = 1.0,
+        part: Part | None = None,
     ) -> Pixels:
         """Runs the full-resolution stream, or returns `rgb` itself if that would change nothing."""
         wished = plan if np.isnan(controls.denoise) else plan.replace(denoise=controls.denoise)
@@ -164,6 +166,8 @@ class Restorer:
         on_device = jax.device_put((controls, float(level)))
 
         def render(tiles: Pixels, windows: np.ndarray) -> jax.Array:
+            if part:
+                windows = (windows * [*part[2:], *part[2:]] + [*part[:2], 0, 0]).astype(np.float32)
             blocks: jax.Array = self._render(
                 self.params, plan, on_device[0], tiles, windows, on_device[1]
             )

@@ -61,19 +61,33 @@ class Space(NamedTuple):
         return rgb.astype(like.dtype, copy=False)
 
 
+def colour_and_alpha(frame: Pixels) -> tuple[Pixels, Pixels | None]:
+    """A frame's one or three colour channels, and its plane of opacity if it has one."""
+    colours = 3 if frame.shape[-1] >= 3 else 1
+    return frame[..., :colours], frame[..., colours] if frame.shape[-1] > colours else None
+
+
+def ordinary_range(frame: Pixels, transfer: int | None) -> Pixels:
+    """The ordinary picture within a PQ or HLG frame. Any other is its own."""
+    if transfer not in HDR_TRANSFERS:
+        return frame
+    colour, alpha = colour_and_alpha(frame)
+    picture = ordinary_picture(colour, transfer)
+    return (
+        picture if alpha is None else np.dstack([picture, from_float(to_float(alpha), np.uint16)])
+    )
+
+
 def in_ordinary_range(
     restore: Callable[[Pixels], Pixels], frame: Pixels, transfer: int | None
 ) -> Pixels:
-    """Restores a frame. Of a PQ or HLG one, `restore` sees the ordinary picture within it."""
+    """Restores a frame, of which `restore` sees the `ordinary_range`."""
+    changed = restore(ordinary_range(frame, transfer))
     if transfer not in HDR_TRANSFERS:
-        return restore(frame)
-    colours = 3 if frame.shape[-1] >= 3 else 1
-    colour, alpha = frame[..., :colours], frame[..., colours:]
-    ordinary = ordinary_picture(colour, transfer)
-    if not alpha.size:
-        return with_headroom(restore(ordinary), colour, transfer)
-    changed = restore(np.dstack([ordinary, from_float(to_float(alpha), np.uint16)]))
-    return np.dstack([with_headroom(changed[..., :colours], colour, transfer), alpha])
+        return changed
+    colour, alpha = colour_and_alpha(frame)
+    result = with_headroom(colour_and_alpha(changed)[0], colour, transfer)
+    return result if alpha is None else np.dstack([result, alpha])
 
 
 def _remapped(pixels: Pixels, old: np.ndarray, new: np.ndarray, dtype: np.dtype) -> Pixels:

@@ -35,6 +35,11 @@ class Work(NamedTuple):
     """How many files of each sort are left alone."""
     unreadable: list[OSError]
 
+    @property
+    def is_single(self) -> bool:
+        """Whether there is one file to speak of, and so no summary."""
+        return len(self.jobs) == 1 and not (self.unreadable or self.passed_over.total())
+
 
 def _kind(path: Path) -> str | None:
     try:

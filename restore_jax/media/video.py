@@ -10,6 +10,7 @@ import av
 import numpy as np
 
 from restore_jax.errors import UserError
+from restore_jax.imaging.hdr import HDR_TRANSFERS
 from restore_jax.imaging.types import Pixels
 from restore_jax.inference.fades import Fade
 from restore_jax.inference.space import Space, in_ordinary_range
@@ -18,7 +19,7 @@ from restore_jax.media.containers import CONTAINERS, opened
 from restore_jax.media.encoder import Converter, add_encoder, video_notes
 from restore_jax.media.outcome import Outcome, Progress
 from restore_jax.media.tracks import Tracks
-from restore_jax.photos.photo import from_vips, to_vips
+from restore_jax.photos.photo import Photo, from_vips, to_vips
 
 
 class RestoreNext(Protocol):
@@ -110,6 +111,22 @@ def _write(
     if boxes_kept:
         tags.graft_boxes(source, output)
     return tracks.notes
+
+
+def poster(path: Path) -> Photo:
+    """The frame a second into a clip, by when most have faded in, or else its last."""
+    try:
+        with opened(path) as (reader, video):
+            frames = reader.decode(video)
+            frame = first = next(frames)
+            for frame in frames:
+                if (frame.time or 0) - (first.time or 0) >= 1:
+                    break
+            pixels = Converter(frame).pixels(frame, (frame.width, frame.height))
+    except (av.FFmpegError, StopIteration) as error:
+        raise UserError(f"{path}: has no frame to show") from error
+    cicp = frame.color_primaries, frame.color_trc
+    return Photo(_turn(pixels, frame.rotation), cicp=cicp if cicp[1] in HDR_TRANSFERS else None)
 
 
 def _turn(pixels: Pixels, degrees: int) -> Pixels:

@@ -49,7 +49,7 @@ def sniff(path: Path) -> str | None:
 
 def _is_raw(path: Path) -> bool:
     """Most RAW files are TIFFs whose first image is a preview, which a TIFF reader would take."""
-    from restore_jax.photos.tiff import holds_sensor_data
+    from restore_jax.photos.tiff_structure import holds_sensor_data
 
     return holds_sensor_data(path, named_raw=path.suffix.lower() in _RAW_SUFFIXES.split())
 

@@ -11,16 +11,9 @@ import pyvips
 from restore_jax.errors import UserError, require
 from restore_jax.photos import profiles, xmp
 from restore_jax.photos.boxes import Box, boxes, named
+from restore_jax.photos.headers import check_single, check_size
 from restore_jax.photos.jpeg_extras import gain_map_file
-from restore_jax.photos.photo import (
-    Block,
-    Photo,
-    check_single,
-    check_size,
-    photo_of,
-    to_vips,
-    trailer_block,
-)
+from restore_jax.photos.photo import Block, Photo, photo_of, to_vips, trailer_block
 
 _APPLE_GAIN_MAP = "urn:com:apple:photo:2020:aux:hdrgainmap"
 _LIGHT = (

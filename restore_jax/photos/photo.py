@@ -6,12 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyvips
 
-from restore_jax.errors import UserError
 from restore_jax.imaging.hdr import HDR_TRANSFERS
 from restore_jax.imaging.types import Pixels
+from restore_jax.photos.headers import check_opened
 from restore_jax.photos.xmp import gain_map_only
 
-MAX_PIXELS = 300_000_000
 MOTION_CLIP = "the motion photo's clip"
 CREDENTIALS_LOST = "its Content Credentials were left out, as they sign the old pixels"
 
@@ -97,18 +96,6 @@ def trailer_block(home: str, content: bytes) -> Block | None:
     return Block(home, label, content) if content.strip(b"\0\xff\r\n ") else None
 
 
-def check_size(width: int, height: int) -> None:
-    """Refuses a picture past the limit. Call it with the header's size, before decoding."""
-    if width * height > MAX_PIXELS:
-        raise UserError(f"{width}x{height} is past the limit of {MAX_PIXELS // 10**6} megapixels")
-
-
-def check_single(frames: int) -> None:
-    """Refuses a file of which one picture would be only a part."""
-    if frames > 1:
-        raise UserError("animated and multi-page files are not supported; export single images")
-
-
 def to_vips(pixels: Pixels) -> pyvips.Image:
     """Wraps pixels without copying them."""
     height, width, bands = pixels.shape
@@ -143,10 +130,8 @@ def photo_of(image: pyvips.Image, decoded: Pixels | None = None) -> Photo:
         return header.get(name) if header.get_typeof(name) else default
 
     header, notes = image, []
-    check_size(image.width, image.height)
+    check_opened(image)
     icc, space = field("icc-profile-data"), image.interpretation
-    if image.format not in ("uchar", "ushort"):
-        raise UserError("floating-point (HDR) and 32-bit files are not supported")
     if space not in ("srgb", "rgb", "rgb16", "b-w", "grey16"):
         notes.append(f"{space.upper()} was converted to sRGB")
         depth = 8 if image.format == "uchar" else 16

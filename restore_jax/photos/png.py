@@ -7,7 +7,8 @@ from collections.abc import Iterator
 import pyvips
 
 from restore_jax.photos import profiles
-from restore_jax.photos.photo import CREDENTIALS_LOST, Block, Photo, check_single, photo_of
+from restore_jax.photos.headers import check_single
+from restore_jax.photos.photo import CREDENTIALS_LOST, Block, Photo, photo_of
 
 _AFTER_HEADER = 33
 _TEXT = (b"tEXt", b"zTXt", b"iTXt")

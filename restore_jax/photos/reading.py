@@ -1,10 +1,8 @@
 """Decoding photos: libvips for most, as Pillow would drop the low byte of 16-bit colour."""
 
-import contextlib
 import io
 import re
-import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -14,35 +12,31 @@ from PIL import BmpImagePlugin
 from restore_jax.errors import UserError, require
 from restore_jax.imaging.types import Pixels
 from restore_jax.photos import heif, jpeg, profiles
-from restore_jax.photos.formats import sniff
+from restore_jax.photos.headers import check_opened, check_size, naming, photo_kind
 from restore_jax.photos.jpeg_extras import read_extras
 from restore_jax.photos.metadata import read_metadata
 from restore_jax.photos.photo import (
     MOTION_CLIP,
     Photo,
-    check_single,
-    check_size,
     from_vips,
     photo_of,
     trailer_block,
 )
 from restore_jax.photos.png import read_png
 
-_FAILURES = (OSError, ValueError, SyntaxError, EOFError, RuntimeError, LookupError, struct.error)
-
 
 def read_photo(path: Path) -> Photo:
     """Decodes a photo with all its metadata. Any failure is a `UserError` that names the file."""
-    with _naming(path):
-        kind, data = _kind(path), path.read_bytes()
+    with naming(path):
+        kind, data = photo_kind(path), path.read_bytes()
         photo = _read_whole_jpeg(data) if kind == "jpeg" else _READERS[kind](data)
         return photo if kind in ("bmp", "gif") else read_metadata(photo, data, kind)
 
 
 def read_rgb(path: Path) -> Pixels:
     """A photo as three sRGB channels at its own depth, for training and scoring."""
-    with _naming(path):
-        photo = _READERS[_kind(path)](path.read_bytes())
+    with naming(path):
+        photo = _READERS[photo_kind(path)](path.read_bytes())
         if photo.hdr_transfer:
             raise UserError("HDR (PQ or HLG) photos have no sRGB values; export an SDR copy")
         return profiles.srgb_pixels(photo)
@@ -51,27 +45,6 @@ def read_rgb(path: Path) -> Pixels:
 def decode_png(data: bytes) -> Pixels:
     """The pixels of a PNG that we encoded ourselves."""
     return from_vips(pyvips.Image.pngload_buffer(data, access="sequential"))
-
-
-@contextlib.contextmanager
-def _naming(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except UserError as error:
-        raise UserError(f"{path}: {error}") from error
-    except (pyvips.Error, *_FAILURES) as error:
-        detail = getattr(error, "strerror", None) or getattr(error, "detail", None) or str(error)
-        reason = detail.strip().partition("\n")[0]
-        raise UserError(f"{path}: cannot be read ({reason})") from error
-
-
-def _kind(path: Path) -> str:
-    kind = sniff(path)
-    if kind == "hdr":
-        raise UserError("OpenEXR and Radiance HDR files are not supported; export a PQ or SDR copy")
-    if kind is None or kind == "video":
-        raise UserError("not a JPEG, PNG, TIFF, WebP, AVIF, HEIC, BMP, GIF or RAW photo")
-    return kind
 
 
 def _open_jpeg(stream: jpeg.Stream) -> pyvips.Image:
@@ -116,7 +89,7 @@ def _read_gif(data: bytes) -> Photo:
 
 
 def _read_still(image: pyvips.Image) -> Photo:
-    check_single(image.get("n-pages") if image.get_typeof("n-pages") else 1)
+    check_opened(image, counts_pages=True)
     return photo_of(image)
 
 

@@ -1,51 +1,18 @@
 """Finding the picture in a TIFF. tifffile reads the structure, and libvips decodes."""
 
-import contextlib
 import io
-from collections.abc import Iterator
-from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 import pyvips
 import tifffile
 
-from restore_jax.errors import UserError
-from restore_jax.photos.photo import Photo, check_single, photo_of
+from restore_jax.photos import tiff_structure
+from restore_jax.photos.headers import check_single
+from restore_jax.photos.photo import Photo, photo_of
 
-_SENSOR = (tifffile.PHOTOMETRIC.CFA, tifffile.PHOTOMETRIC.LINEAR_RAW)
-_MAKERS_COMPRESSIONS = (32767, 32769, 32770, 32772, 34713, 65000, 65535)
 _ALPHA = (tifffile.EXTRASAMPLE.ASSOCALPHA, tifffile.EXTRASAMPLE.UNASSALPHA)
 _LAYERS = 37724
-
-
-@contextlib.contextmanager
-def _parsed(file: BinaryIO) -> Iterator[Any]:
-    try:
-        with tifffile.TiffFile(file) as tiff:
-            yield tiff
-    except (TypeError, ZeroDivisionError) as error:  # tifffile passes on whatever a tag holds.
-        raise UserError("its TIFF tags are damaged") from error
-
-
-def _images(tiff: Any) -> Iterator[tuple[dict[str, int], Any]]:
-    """Each image, after the options with which libvips loads it."""
-    for number, page in enumerate(tiff.pages):
-        yield {"page": number}, page
-        for inner, child in enumerate(page.pages or ()):
-            yield {"page": number, "subifd": inner}, child
-
-
-def holds_sensor_data(path: Path, *, named_raw: bool) -> bool:
-    """Whether a TIFF is a camera's RAW file."""
-    with path.open("rb") as file, _parsed(file) as tiff:
-        return any(
-            page.is_dng
-            or page.photometric in _SENSOR
-            or page.compression in _MAKERS_COMPRESSIONS
-            or (named_raw and "Make" in page.tags and bool(page.subifds))
-            for _, page in _images(tiff)
-        )
 
 
 def _area(page: Any) -> int:
@@ -65,8 +32,8 @@ def _load(data: bytes, place: dict[str, int]) -> pyvips.Image:
 def _relabelled(data: bytes, place: dict[str, int], tags: dict[str, Any]) -> pyvips.Image:
     """libvips decodes every compression but not every layout, so it is told of a simpler one."""
     file = io.BytesIO(data)
-    with _parsed(file) as tiff:
-        page = next(page for at, page in _images(tiff) if at == place)
+    with tiff_structure.parsed(file) as tiff:
+        page = next(page for at, page in tiff_structure.images(tiff) if at == place)
         for name in tags.keys() & {tag.name for tag in page.tags}:
             page.tags[name].overwrite(tags[name])
     return _load(file.getvalue(), place).copy_memory()
@@ -111,8 +78,8 @@ def _load_planes(data: bytes, place: dict[str, int], page: Any) -> pyvips.Image:
 
 def read_tiff(data: bytes) -> Photo:
     """Decodes the main picture, without its previews and spare channels."""
-    with _parsed(io.BytesIO(data)) as tiff:
-        images = [(place, page) for place, page in _images(tiff) if not page.is_mask]
+    with tiff_structure.parsed(io.BytesIO(data)) as tiff:
+        images = [(place, page) for place, page in tiff_structure.images(tiff) if not page.is_mask]
         place, main = max(images, key=lambda image: _area(image[1]))
         check_single(sum(page is main or not _is_preview(page, main) for _, page in images))
         planar = main.planarconfig == tifffile.PLANARCONFIG.SEPARATE and main.samplesperpixel > 1
@@ -132,7 +99,7 @@ def read_tiff(data: bytes) -> Photo:
             notes.append("Lab was converted to sRGB")
         if _LAYERS in main.tags:
             notes.append("its Photoshop layers were left out, as they hold the old pixels")
-        if any(page.is_mask for _, page in _images(tiff)):
+        if any(page.is_mask for _, page in tiff_structure.images(tiff)):
             notes.append("its mask was left out")
     colours = image.bands - len(extras)
     alpha = [colours + index for index, kind in enumerate(extras) if kind in _ALPHA][:1]
