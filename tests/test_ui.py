@@ -173,6 +173,27 @@ def test_all_are_downloaded_and_go_with_the_page(page, scratch, tmp_path):
     assert not left
 
 
+def test_a_photo_is_dropped_on_the_picture_and_removed(page, tmp_path):
+    from playwright.sync_api import expect
+
+    whole = save(tmp_path / "a.jpg", dark()).read_bytes()
+    for name, data in {"whole.jpg": whole, "cut.jpg": whole[:-600]}.items():
+        transfer = page.evaluate_handle(
+            """([name, bytes]) => {
+              const transfer = new DataTransfer();
+              transfer.items.add(new File([new Uint8Array(bytes)], name));
+              return transfer;
+            }""",
+            [name, list(data)],
+        )
+        page.locator("#drop input[type=file]").wait_for(state="attached")
+        page.dispatch_event(".stage", "drop", {"dataTransfer": transfer})
+        expect(page.locator("#viewer")).to_contain_text(name)
+    expect(page.locator(".message")).to_have_text(re.compile("^cut.jpg: "))
+    page.get_by_role("button", name="Remove this photo").click()
+    expect(page.locator(".caption")).to_contain_text("whole.jpg")
+
+
 def test_long_work_can_be_cancelled(page, scratch, tmp_path):
     from playwright.sync_api import expect
 

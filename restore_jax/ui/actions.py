@@ -19,7 +19,7 @@ from restore_jax.media.files import AnyRestorer
 from restore_jax.media.options import COMMANDS, Options
 from restore_jax.media.outcome import Outcome, in_words
 from restore_jax.media.pictures import data_url
-from restore_jax.models.weights import SHIPPED, read_weights
+from restore_jax.models.weights import BEST, LATEST, SHIPPED, read_weights
 from restore_jax.ui.album import Album
 from restore_jax.ui.preview import SIDE
 from restore_jax.ui.settings import Settings
@@ -62,7 +62,7 @@ class Actions:
         if not (weights := weights.strip()):
             raise UserError("Enter the path of a work directory or a weights file.")
         weights = weights if weights in SHIPPED else str(Path(weights).expanduser().absolute())
-        command, restorer = self._own(weights)
+        command, restorer = self._own(weights, _last_saved(Path(weights)))
         return settings._replace(command=command, weights=weights), restorer
 
     def add(self, request: gr.Request, files: list[dict[str, Any]] | None) -> tuple[Any, ...]:
@@ -156,7 +156,9 @@ class Actions:
                     yield working(done)
             if results:
                 path = album.pack(results) if packed else results[0]
-                lines.insert(0, f"{path.name} is ready" + f", with {len(results)}" * packed + ".")
+                lines.insert(
+                    0, f"{path.name} is ready" + f" ({len(results)} of {len(names)})" * packed
+                )
                 url = f"gradio_api/file={urllib.parse.quote(path.as_posix())}"
                 address = {"url": f"{url}?{secrets.token_hex(4)}", "name": path.name}
         except _FAILURES as error:
@@ -183,7 +185,14 @@ def _buttons(*, busy: bool) -> list[Any]:
     return [gr.update(interactive=on) for on in (not busy, not busy, busy)]
 
 
-def _load_own(location: str) -> tuple[str, Restorer]:
+def _last_saved(path: Path) -> float:
+    """Changes when a run saves a checkpoint, which the command line would then load."""
+    return max(
+        (p.stat().st_mtime for p in (path / BEST, path / LATEST, path) if p.exists()), default=0
+    )
+
+
+def _load_own(location: str, _saved: float) -> tuple[str, Restorer]:
     """Weights of either task, and the command that takes them."""
     weights = read_weights(location)
     commands = {command.task: name for name, command in COMMANDS.items()}

@@ -36,7 +36,7 @@ def build_page(actions: Actions, weights: str) -> gr.Blocks:
     with gr.Blocks(title="Limpid", analytics_enabled=False, fill_width=True) as page:
         gr.HTML("<h1>Limpid</h1><p>Your photos stay on this computer.</p>", elem_id="title")
         with gr.Row():
-            with gr.Column(scale=3, min_width=320):
+            with gr.Column(scale=3, min_width=320, elem_id="left"):
                 viewer = gr.HTML(
                     {}, html_template=asset("viewer.html"), js_on_load=asset("viewer.js"),
                     apply_default_css=False, elem_id="viewer",
@@ -52,7 +52,7 @@ def build_page(actions: Actions, weights: str) -> gr.Blocks:
                     max_lines=4,
                     elem_id="command",
                 )
-            with gr.Column(scale=1, min_width=320):
+            with gr.Column(scale=1, min_width=320, elem_id="right"):
                 mode = gr.Radio(_MODES, value=OWN if weights else "auto", show_label=False)
                 own = gr.Textbox(
                     weights, label="Work directory or weights file", visible=bool(weights)
@@ -66,9 +66,9 @@ def build_page(actions: Actions, weights: str) -> gr.Blocks:
                     strip = gr.Checkbox(label="Remove metadata, GPS too")
                 with gr.Row():
                     small: dict[str, Any] = {"size": "md", "min_width": 70}
-                    one = gr.Button("Download", variant="primary", scale=3, **small)
-                    every = gr.Button("Download all", scale=4, **small)
-                    cancel = gr.Button("Cancel", interactive=False, scale=2, **small)
+                    one = gr.Button("Download", variant="primary", scale=4, **small)
+                    every = gr.Button("Download all", scale=6, **small)
+                    cancel = gr.Button("Cancel", interactive=False, scale=3, **small)
                 status = gr.HTML(elem_id="status")
                 saver = gr.HTML({}, html_template="", js_on_load=_SAVE, elem_id="saver")
 

@@ -9,7 +9,7 @@ function show() {
   stage.classList.toggle("zoomed", !!view.box);
   zoom.ariaPressed = String(!!view.box);
   zoom.disabled = !view.after;
-  message.textContent = view.problem ?? (view.after ? "" : "Drop photos here");
+  message.textContent = view.problem ?? (view.after ? "" : "Drop photos here, or click to choose");
   caption.textContent = view.caption ?? "";
   if (!view.after) return;
   [before.src, after.src] = [view.before, view.after];
