@@ -15,6 +15,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from PIL import Image
 from playwright.sync_api import sync_playwright
@@ -23,6 +24,7 @@ import dehaze_jax
 import limpid_jax
 from benchmarks.measure import RUN, heading, pair, row
 from restore_jax.api import restore
+from restore_jax.imaging.types import Pixels
 
 _CHANGE = """async value => {
   const input = document.querySelector('[aria-label="number input for Exposure"]');
@@ -54,7 +56,7 @@ def streams() -> None:
     for kind, model in (("dark", limpid_jax.load()), ("haze", dehaze_jax.load())):
         for width, height in ((640, 480), (1920, 1080)):
             frame = pair(width, height, kind)[0]
-            calls = [(model, frame), (model.stream(), frame)]
+            calls: list[tuple[Any, Pixels]] = [(model, frame), (model.stream(), frame)]
             calls.append((model.stream(channels="bgr"), frame[..., ::-1].copy()))
             works = (functools.partial(call, given) for call, given in calls)
             row(f"{kind}, {width}x{height}", *in_turn(*works, rounds=15))

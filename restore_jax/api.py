@@ -93,8 +93,8 @@ def restore(
         restorer = load_restorer(command, locations)
         restorer.check(options.controls)
         outcome = (write_restored if to_bytes else restore_file)(restorer, job, options, progress)
-        where = (None, job.output.read_bytes()) if to_bytes else (job.output, None)
-        return Result(*where, outcome.state, outcome.actions, outcome.notes)
+        result = Result(job.output, None, outcome.state, outcome.actions, outcome.notes)
+        return result._replace(path=None, data=job.output.read_bytes()) if to_bytes else result
 
     if isinstance(source, str | os.PathLike):
         return run(Path(source).expanduser(), to_bytes=False)

@@ -78,7 +78,7 @@ class Actions:
                     problems.append(album.describe(error))
         for upload, _ in uploads:
             shutil.rmtree(upload.parent, ignore_errors=True)
-        chosen = {"value": added[0]} if added else {}
+        chosen: dict[str, Any] = {"value": added[0]} if added else {}
         return None, gr.update(choices=[*album.names], **chosen), _lines(problems)
 
     def remove(self, request: gr.Request, name: str | None) -> Any:

@@ -18,7 +18,7 @@ _MODES = [
 _SAVE = """watch("value", () => props.value?.url && Object.assign(
   document.createElement("a"), { href: props.value.url, download: props.value.name }).click());"""
 _QUIET: dict[str, Any] = {"show_progress": "hidden", "api_visibility": "private"}
-_AT_ONCE = _QUIET | {"queue": False, "trigger_mode": "always_last"}
+_AT_ONCE: dict[str, Any] = _QUIET | {"queue": False, "trigger_mode": "always_last"}
 
 
 def asset(name: str) -> str:
@@ -72,7 +72,7 @@ def build_page(actions: Actions, weights: str) -> gr.Blocks:
                 status = gr.HTML(elem_id="status")
                 saver = gr.HTML({}, html_template="", js_on_load=_SAVE, elem_id="saver")
 
-        form = [photo, mode, own, kind, strip, by_itself, *levels]
+        form: list[Any] = [photo, mode, own, kind, strip, by_itself, *levels]
         show: dict[str, Any] = {"fn": actions.show, "inputs": form, "outputs": [viewer, command]}
         changes = [part.change for part in form if part is not own]
         # One listener, so that answers come in order and the last is for the last change.

@@ -24,7 +24,8 @@ def parse(argv: list[str]) -> argparse.Namespace:
         add(commands)
     if argv and argv[0].startswith("--") and argv[0] not in ("--help", "--version"):
         argv = ["train", *argv]
-    overrides, rest, words = {}, [], iter(argv or ["--help"])
+    rest: list[str] = []
+    overrides, words = {}, iter(argv or ["--help"])
     for word in words:
         if argv[:1] == ["train"] and word.startswith("--config."):
             name, equals, value = word.removeprefix("--config.").partition("=")
