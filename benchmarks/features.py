@@ -1,8 +1,9 @@
 """Times every feature through Python and the command line, on small and large inputs.
 
-    python -m benchmarks.features [photos controls folder video eval align train export cost paper]
+    python -m benchmarks.features [FEATURE ...]
 
-With no names it runs all but `paper`, the full-resolution dehazer, which takes many minutes.
+With no names it runs photos, controls, folder, video, refusals, eval, align, train, export and
+cost. Only `paper` is left: the full-resolution dehazer on 24 MP, which takes many minutes.
 """
 
 import argparse
@@ -10,20 +11,23 @@ import functools
 import itertools
 import json
 import statistics
+import subprocess
+import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
 import av
 import jax
 import numpy as np
+import pyvips
 from PIL import Image
 
 import dehaze_jax
 import limpid_jax
-from benchmarks.measure import command, heading, pair, row, seconds
+from benchmarks.measure import RUN, command, heading, pair, row, seconds
 from input_pipeline import alignment
 from input_pipeline.layouts import read_splits
 from input_pipeline.sources import load_training_data
@@ -31,14 +35,14 @@ from restore_jax.cli.recipes import load_config
 from restore_jax.cli.train import make_task
 from restore_jax.evaluation.metrics import Judge
 from restore_jax.evaluation.scoring import score_methods
-from restore_jax.inference.restorer import Restorer
-from restore_jax.inference.temporal import SteadyRestorer
 from restore_jax.models.weights import FORMAT_VERSION, Weights, write_weights
 from restore_jax.photos.photo import Photo
 from restore_jax.photos.reading import read_photo
 from restore_jax.photos.writing import write_photo
 from restore_jax.threads import ordered_map
 from restore_jax.training.step import dispatches, initial_state, make_steps
+
+_FRAMES = 1000
 
 
 def report(feature: str, size: str, python: str, *arguments: str | Path, warm: bool = True) -> None:
@@ -101,19 +105,40 @@ def folder(scratch: Path) -> None:
         report("enhance", f"100 .{kind} of 100 sizes, 3 MP", floor, *options, warm=False)
 
 
+def _write_clip(path: Path, frames: Iterable[Any], size: tuple[int, int]) -> None:
+    """With the settings that the command line encodes with."""
+    with av.open(str(path), "w") as clip:
+        stream = clip.add_stream("libx264", 25, {"crf": "18", "preset": "veryfast"})
+        stream.codec_context.width, stream.codec_context.height = size
+        stream.codec_context.thread_type = "AUTO"
+        for frame in frames:
+            frame.pict_type = av.video.frame.PictureType.NONE
+            clip.mux(stream.encode(frame))
+        clip.mux(stream.encode())
+
+
 def video(scratch: Path) -> None:
+    """A slow pan. The codecs' own time is that of decoding the result and encoding it again."""
+    source, result = scratch / "clip.mp4", scratch / "clip_enhanced.mp4"
     for width, height in [(640, 360), (1920, 1080)]:
-        frames, path = [pair(width, height)[0], pair(width, height)[0] + 1], scratch / "clip.mp4"
-        with av.open(str(path), "w") as clip:
-            stream = clip.add_stream("libx264", 25, {"preset": "veryfast"})
-            stream.codec_context.width, stream.codec_context.height = width, height
-            for frame in frames * 50:
-                clip.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "rgb24")))
-            clip.mux(stream.encode())
-        steady, cycle = SteadyRestorer(limpid_jax.load()), itertools.cycle(frames)
-        rate = 1 / seconds(lambda: steady(next(cycle), seconds=0.04))  # noqa: B023
-        python = f"{rate:.0f} frames/s, codecs aside"
-        report("video", f"100 frames, {width}x{height}", python, "enhance", path, "--overwrite")
+        scene = pair(width + _FRAMES, height)[0]
+        views = (np.ascontiguousarray(scene[:, x : x + width]) for x in range(_FRAMES))
+        _write_clip(source, (av.VideoFrame.from_ndarray(v) for v in views), (width, height))
+        elapsed, peak = command("enhance", source, "--overwrite")
+        start = time.perf_counter()
+        with av.open(str(result)) as clip:
+            _write_clip(scratch / "copy.mp4", clip.decode(video=0), (width, height))
+        floor = f"codecs alone {time.perf_counter() - start:.1f} s"
+        size = f"{_FRAMES} frames, {width}x{height}"
+        row("enhance", size, floor, f"{elapsed:.1f} s", f"{peak:.2f} GB")
+
+
+def refusals(scratch: Path) -> None:
+    """What should not wait for JAX."""
+    pyvips.Image.black(20_000, 16_000).jpegsave(scratch / "huge.jpg")
+    for words in (["--help"], ["enhance", "--wrong"], ["enhance", str(scratch / "huge.jpg")]):
+        run = functools.partial(subprocess.run, [sys.executable, RUN, *words], capture_output=True)
+        row("refusal or help", Path(words[-1]).name, "", f"{seconds(run):.2f} s", "")
 
 
 def evaluate(scratch: Path) -> None:
@@ -175,13 +200,9 @@ def paper(scratch: Path) -> None:
     params = task.initialise(jax.random.key(0))["model"]
     record = {"format": FORMAT_VERSION, "config": config.to_dict()}
     write_weights(scratch / "paper.npz", Weights(params, record))
-    restorer = Restorer(task.model, params)
-    for side, (width, height) in enumerate([(512, 512), (6000, 4000)]):
-        image, path = pair(width, height, "haze")[0], scratch / "photo.jpg"
-        Image.fromarray(image).save(path, quality=92)
-        python = "" if side else ms(lambda: restorer(image))  # noqa: B023
-        options = ("dehaze", path, "--weights", scratch / "paper.npz", "--overwrite")
-        report("dehaze, paper network", f"{width}x{height}", python, *options, warm=False)
+    Image.fromarray(pair(6000, 4000, "haze")[0]).save(scratch / "photo.jpg", quality=92)
+    options = ("dehaze", scratch / "photo.jpg", "--weights", scratch / "paper.npz")
+    report("dehaze, paper network", "6000x4000", "", *options, warm=False)
 
 
 def cost(scratch: Path) -> None:
@@ -205,7 +226,9 @@ def cost(scratch: Path) -> None:
         row(recipe, f"{count:,}", f"{flops / 2e9:.2f} G", f"{memory / 1e9:.2f} GB")
 
 
-FEATURES = {f.__name__: f for f in (photos, controls, folder, video, align, train, export)}
+FEATURES = {
+    f.__name__: f for f in (photos, controls, folder, video, refusals, align, train, export)
+}
 FEATURES |= {"eval": evaluate, "paper": paper, "cost": cost}
 
 

@@ -136,8 +136,7 @@ class RegionalDehazer(TwoStreamModel):
 
     def render(self, plan: VeilPlan, crop: Images, window: Window, trim: int = 0) -> Images:
         gain = pyramid.to_blocks(self._gain(plan, crop, window)[..., None], BLOCK)
-        around = pyramid.neighbourhoods(self._airlight(plan, gain, window))
-        airlight = jnp.matmul(around, pyramid.block_upsampling_matrix(BLOCK), precision="highest")
+        airlight = pyramid.upsample_to_blocks(self._airlight(plan, gain, window), BLOCK)
         blocks = _unveiled(
             pyramid.to_blocks(crop, BLOCK),
             wide_fusion.per_channel(gain),

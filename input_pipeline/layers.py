@@ -12,6 +12,7 @@ from scipy import ndimage
 
 from restore_jax.errors import require
 from restore_jax.imaging.colour import from_float, luma, to_float, to_uint8
+from restore_jax.imaging.guided import guided_fit
 from restore_jax.imaging.types import Pixels
 
 Labels = Int[np.ndarray, "height width"]
@@ -74,20 +75,15 @@ def _subjects(small: Small, sky: np.ndarray, rows: np.ndarray) -> Bool[np.ndarra
 
 
 def _snapped(maps: Small, small: Small, large: Small) -> Small:
-    """Upsamples by a guided filter (He et al., 2010), which moves edges onto the photo's own."""
-
-    def mean(x: np.ndarray) -> np.ndarray:
-        return np.asarray(ndimage.uniform_filter(x, (5, 5, 1)))
+    """Upsamples by a guided filter."""
 
     def stretched(x: np.ndarray) -> np.ndarray:
-        planes = (Image.fromarray(plane) for plane in np.moveaxis(mean(x), -1, 0))
+        planes = (Image.fromarray(plane) for plane in np.moveaxis(x, -1, 0))
         size = large.shape[1], large.shape[0]
         return np.dstack([np.asarray(p.resize(size, Image.Resampling.BILINEAR)) for p in planes])
 
-    guide = luma(small)[..., None]
-    centre, level = mean(guide), mean(maps)
-    slope = (mean(guide * maps) - centre * level) / (mean(guide**2) - centre**2 + 4e-4)
-    return stretched(slope) * luma(large)[..., None] + stretched(level - slope * centre)
+    slope, offset = guided_fit(luma(small)[..., None], maps, side=5, ridge=4e-4)
+    return stretched(slope) * luma(large)[..., None] + stretched(offset)
 
 
 def guess_layers(photo: Pixels) -> Pixels:

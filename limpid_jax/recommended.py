@@ -119,8 +119,7 @@ class CurveLimpid(TwoStreamModel):
         return pyramid.from_blocks(jnp.minimum(blocks, ceiling), BLOCK)
 
     def render(self, plan: TonePlan, crop: Images, window: Window, trim: int = 0) -> Images:
-        original = pyramid.to_blocks(crop, BLOCK)
-        mean = jnp.matmul(original, pyramid.block_mean_matrix(BLOCK), precision="highest")
+        mean = pyramid.block_means(pyramid.to_blocks(crop, BLOCK), BLOCK)
         level = value(mean)
         blocks = self.fusion(
             *self.toned(plan, crop, level, window),

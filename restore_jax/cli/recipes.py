@@ -6,12 +6,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import jax
 from ml_collections import ConfigDict
 
 import restore_jax
 from restore_jax.cli.models import run_file
 from restore_jax.errors import UserError
+from restore_jax.models.registry import with_tuples
 from restore_jax.models.weights import LATEST, newest_step, read_record
 from restore_jax.training.settings import DATA_SOURCES, base_config, flatten, is_demo
 
@@ -32,14 +32,7 @@ def is_run(recipe: str) -> bool:
 def _of_run(workdir: Path) -> ConfigDict:
     config = base_config()
     stored = read_record(newest_step(workdir / LATEST) or workdir)["config"]
-    # JSON has no tuples, and settings newer than the run keep their defaults.
-    config.update(
-        jax.tree.map(
-            lambda x: tuple(x) if isinstance(x, list) else x,
-            stored,
-            is_leaf=lambda x: not isinstance(x, dict),
-        )
-    )
+    config.update(with_tuples(stored))  # Settings newer than the run keep their defaults.
     config.demo.steps = config.train.steps
     return config
 

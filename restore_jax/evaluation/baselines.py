@@ -8,6 +8,7 @@ from jaxtyping import Float, UInt8
 from scipy import ndimage
 
 from restore_jax.imaging.colour import from_float, luma, to_float, to_uint8, white
+from restore_jax.imaging.guided import guided_fit
 from restore_jax.imaging.types import Pixels
 
 Plane = Float[np.ndarray, "height width"]
@@ -59,22 +60,14 @@ def clahe(pixels: Pixels) -> Pixels:
     return np.stack([*planes], axis=-1)
 
 
-def _guided_filter(guide: Plane, values: Plane) -> Plane:
-    def mean(x: Plane) -> Plane:
-        return np.asarray(ndimage.uniform_filter(x, 61))
-
-    centre, level = mean(guide), mean(values)
-    slope = (mean(guide * values) - centre * level) / (mean(guide**2) - centre**2 + 1e-3)
-    return np.asarray(mean(slope) * guide + mean(level - slope * centre))
-
-
 def dark_channel_prior(pixels: Pixels) -> Pixels:
     """He, Sun and Tang (2009), with 15 pixel patches and a guided filter on the transmission."""
     image = to_float(pixels)
     dark = ndimage.minimum_filter(image.min(axis=-1), 15)
     airlight = image[dark >= np.quantile(dark, 0.999)].mean(axis=0).clip(1e-3)
     rough = 1 - 0.95 * ndimage.minimum_filter((image / airlight).min(axis=-1), 15)
-    transmission = _guided_filter(luma(image), rough).clip(0.1, 1)[..., None]
+    slope, offset = guided_fit(grey := luma(image), rough, side=61, ridge=1e-3)
+    transmission = (slope * grey + offset).clip(0.1, 1)[..., None]
     return from_float((image - airlight) / transmission + airlight, pixels.dtype)
 
 

@@ -81,6 +81,22 @@ def load_litert(model: bytes, shape: tuple[int, ...] = ()) -> Callable[[np.ndarr
     return run
 
 
+def _give_scalars_rank(model: Any, onnx: ModuleType) -> None:
+    """ONNX Runtime applies a bare scalar to a one-channel map sixty times slower than a 1x1x1x1."""
+    values = onnx.shape_inference.infer_shapes(model, data_prop=True).graph.value_info
+    ranks = {value.name: len(value.type.tensor_type.shape.dim) for value in values}
+    scalars = {tensor.name: tensor for tensor in model.graph.initializer if not tensor.dims}
+    ranked = {}
+    for node in model.graph.node:
+        if node.op_type in ("Add", "Sub", "Mul", "Div", "Min", "Max"):
+            for at, name in enumerate(node.input):
+                if name in scalars and (rank := ranks.get(node.output[0])):
+                    array = onnx.numpy_helper.to_array(scalars[name]).reshape([1] * rank)
+                    node.input[at] = new = f"{name}_rank{rank}"
+                    ranked[new] = onnx.numpy_helper.from_array(array, new)
+    model.graph.initializer.extend(ranked.values())
+
+
 def to_onnx(function: Function, shape: tuple[int, ...]) -> bytes:
     """Opset 18, by way of LiteRT, whose converter has already folded and simplified the graph."""
     with _quietly(), tempfile.TemporaryDirectory() as folder:
@@ -101,6 +117,7 @@ def to_onnx(function: Function, shape: tuple[int, ...]) -> bytes:
         onnx.numpy_helper.from_array(np.array(bound, np.float32), f"clip_{bound}")
         for bound in (0, 1)
     )
+    _give_scalars_rank(model, onnx)
     model.graph.doc_string = ""  # It holds the temporary path.
     onnx.checker.check_model(model)
     return bytes(model.SerializeToString())

@@ -35,6 +35,12 @@ def add_detail(fused: Images, detail: Images, w_l: Array) -> Images:
     return fused + w_l * detail
 
 
+def band_features(blocks: Features, kernel: Array) -> Features:
+    """A linear layer on each block less its mean. Centring the kernel does that at no cost."""
+    to_mean = pyramid.block_mean_matrix(BLOCK)
+    return blocks @ (8 * (kernel - to_mean @ (BLOCK**2 * to_mean.T @ kernel)))
+
+
 def split_denoise(denoise: PerFrame) -> tuple[Features, Features]:
     """The share of the denoiser's work that is done, and of the finest band that is then kept.
 
@@ -78,31 +84,30 @@ class AdaptiveFusion(nn.Module):
         `log_gain` is how much it has been amplified already. `denoise` is as in a plan.
         """
         amount, sharpness = split_denoise(denoise)
-        to_mean = pyramid.block_mean_matrix(BLOCK)
-        quarter, eighth = gaussian_pyramid(jnp.matmul(blocks, to_mean, precision="highest"), 2)
+        quarter, eighth = gaussian_pyramid(pyramid.block_means(blocks, BLOCK), 2)
         affine = bilateral.slice_grid(grid, luma(quarter), window)
         high, gain = bilateral.apply_affine(affine, quarter), bilateral.grey_gain(affine)
         low = pyramid.upsample(bilateral.apply_grid(grid, eighth, window))
 
         noise_level = jnp.broadcast_to(log_gain[:, None, None], gain.shape)
         cues = jnp.concatenate([8 * (high - low), 2 * quarter - 1, noise_level / 2, gain - 1], -1)
-        # Centring the kernel equals taking each block's mean out of the pixels, at no cost.
-        kernel = self.param("band", nn.initializers.lecun_normal(), (len(to_mean), self.width))
-        kernel = 8 * (kernel - to_mean @ (BLOCK**2 * to_mean.T @ kernel))
-        x = nn.relu(blocks @ kernel + nn.Dense(self.width, name="cues")(cues))
-        for index in range(2):
-            narrow = nn.Dense(self.width // 2, dtype=self.dtype, name=f"narrow{index}")(x)
-            x += nn.relu(nn.Conv(self.width, (3, 3), dtype=self.dtype, name=f"conv{index}")(narrow))
+        x = self._features(blocks, cues)
         weights = 1 + amount * nn.Dense(3, kernel_init=nn.zeros, name="weights")(x)
         w_grey, w_colour, w_l = jnp.split(weights, 3, axis=-1)
+        correction = x @ self.param("correction", nn.zeros, (self.width, blocks.shape[-1])) / 8
 
         fused = fuse_level(high, low, w_colour, 1 - w_colour)
         fused += (w_grey - w_colour) * luma(high - low)[..., None]
-        # Up(fused) + W_L (blocks - Up(quarter)) + correction, with one matmul at full resolution.
-        w_l *= gain * sharpness
-        coarse = pyramid.neighbourhoods(fused) - w_l * pyramid.neighbourhoods(quarter)
-        correction = self.param("correction", nn.zeros, (self.width, len(to_mean))) / 8
-        synthesis = jnp.concatenate([pyramid.block_upsampling_matrix(BLOCK), correction])
-        terms = jnp.concatenate([coarse, amount * sharpness * gain * x], axis=-1)
-        smooth = jnp.matmul(terms, synthesis, precision="highest")
-        return add_detail(smooth, blocks, w_l)
+        detail = laplacian(blocks, pyramid.upsample_to_blocks(quarter, BLOCK))
+        result = add_detail(
+            pyramid.upsample_to_blocks(fused, BLOCK), detail, w_l * gain * sharpness
+        )
+        return result + amount * sharpness * gain * correction
+
+    def _features(self, blocks: Features, cues: Features) -> Features:
+        kernel = self.param("band", nn.initializers.lecun_normal(), (blocks.shape[-1], self.width))
+        x = nn.relu(band_features(blocks, kernel) + nn.Dense(self.width, name="cues")(cues))
+        for index in range(2):
+            narrow = nn.Dense(self.width // 2, dtype=self.dtype, name=f"narrow{index}")(x)
+            x += nn.relu(nn.Conv(self.width, (3, 3), dtype=self.dtype, name=f"conv{index}")(narrow))
+        return x

@@ -81,6 +81,16 @@ def block_mean_matrix(size: int) -> Float[np.ndarray, "block 3"]:
     return np.tile(np.eye(3, dtype=np.float32), (size * size, 1)) / size**2
 
 
+def block_means(blocks: Features, size: int) -> Features:
+    """Each RGB block's mean colour."""
+    return jnp.matmul(blocks, block_mean_matrix(size), precision="highest")
+
+
+def upsample_to_blocks(image: Features, size: int) -> Features:
+    """Bilinear upsampling of an RGB image by `size`, in block layout."""
+    return jnp.matmul(neighbourhoods(image), block_upsampling_matrix(size), precision="highest")
+
+
 def block_upsampling_matrix(size: int) -> Float[np.ndarray, "27 block"]:
     """Takes RGB `neighbourhoods` to the block that bilinear upsampling by `size` gives."""
     offset = (np.arange(size) + 0.5) / size - 0.5

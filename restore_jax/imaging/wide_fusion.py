@@ -8,7 +8,7 @@ from jaxtyping import Array
 
 from restore_jax.imaging import pyramid
 from restore_jax.imaging.colour import LUMA, luma, ramp, value
-from restore_jax.imaging.fusion import BLOCK, add_detail, split_denoise
+from restore_jax.imaging.fusion import BLOCK, add_detail, band_features, split_denoise
 from restore_jax.imaging.types import Features, Images, PerFrame
 
 STRIDE, HALO = 16, 32
@@ -89,8 +89,7 @@ class WideFusion(nn.Module):
             trim: the pixels to leave off each side of the result.
         """
         amount, sharpness = split_denoise(denoise)
-        to_mean = pyramid.block_mean_matrix(BLOCK)
-        quarter = _exactly(blocks, to_mean)
+        quarter = pyramid.block_means(blocks, BLOCK)
         eighth = pyramid.downsample(quarter)
         base = pyramid.upsample(pyramid.upsample(pyramid.downsample(eighth)))
         middle = pyramid.upsample(eighth)
@@ -98,11 +97,9 @@ class WideFusion(nn.Module):
         # Only what lies within a block goes in, or the reach would outgrow the halo.
         around = pyramid.repeat_pixels(pyramid.average_pool(quarter, 2), 2)
         cues = [8 * (quarter - around), 4 * quarter - 2, jnp.log(gain) - 1]
-        # Centring the kernel equals taking each block's mean out of the pixels, at no cost.
-        kernel = self.param("band", nn.initializers.lecun_normal(), (len(to_mean), self.width))
-        kernel = 8 * (kernel - to_mean @ (_PIXELS * to_mean.T @ kernel))
+        kernel = self.param("band", nn.initializers.lecun_normal(), (3 * _PIXELS, self.width))
         x = self._dense("cues", jnp.concatenate(cues, axis=-1), self.width)
-        x = nn.relu(blocks @ kernel + x)
+        x = nn.relu(band_features(blocks, kernel) + x)
         narrow = self._dense("narrow", x, self.width // 2) + self._context(x)
         pixel_greys = _exactly(blocks, _TO_GREY)
 

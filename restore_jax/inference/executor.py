@@ -20,7 +20,8 @@ from restore_jax.inference.tiling import Corner, RenderTiles
 from restore_jax.machine import cores
 from restore_jax.models.interface import TwoStreamModel
 
-_CPU_TILES = ((208, 304), (272, 320), (368, 384))
+_CPU_TILES = ((272, 320), (400, 304), (544, 384), (512, 512))
+"""Between them they waste little on halos and overhang, at common sizes and at random ones."""
 _ACCELERATOR_TILES = ((544, 960), (1088, 1920), (1920, 1088))
 _MEMORY = 2.5e9
 """The most scratch memory that one call of a model should take."""
@@ -86,6 +87,12 @@ class Executor:
         """Whether a frame is run in one piece."""
         return image.shape[0] * image.shape[1] <= self.one_piece
 
+    def _work(self, image: Pixels, shape: tuple[int, int]) -> int:
+        """The pixels that tiles of a shape would render. A lone one leaves a CPU half idle."""
+        count = math.prod(math.ceil(n / side) for n, side in zip(image.shape, shape, strict=False))
+        area = math.prod(side + 2 * self.model.margin for side in shape)
+        return max(count, 1 if self.on_device else 2) * area
+
     def __call__(self, image: Pixels, render: RenderTiles) -> Pixels:
         """Restores one RGB image. With `on_device`, it may be a JAX array, and gives one back."""
 
@@ -96,7 +103,7 @@ class Executor:
             restored_whole = render_here(*self.model.as_one_tile(image[None]))
             return np.array(restored_whole[0, : image.shape[0], : image.shape[1]])
         halo = self.model.margin
-        height, width = shape = min(self.shapes, key=lambda shape: tiling.work(image, shape, halo))
+        height, width = shape = min(self.shapes, key=lambda shape: self._work(image, shape))
         corners = list(
             itertools.product(range(0, image.shape[0], height), range(0, image.shape[1], width))
         )

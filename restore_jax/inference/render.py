@@ -63,14 +63,11 @@ def render_blocks(
     layout between here and the model, and the last one is cheapest on the host.
 
     Args:
-        controls: None leaves them out of the graph.
+        controls: None leaves them out of the graph. Their `denoise` is the plan's to carry.
         level: a gain for the model's input, with which a clip's flicker is evened out.
     """
     crop = to_float(pixels) if level is None else jnp.minimum(level * to_float(pixels), 1)
     plan = jax.tree.map(lambda x: jnp.broadcast_to(x, (len(pixels), *x.shape[1:])), plan)
-    if controls is not None:
-        automatic = jnp.isnan(controls.denoise)
-        plan = plan.replace(denoise=jnp.where(automatic, plan.denoise, controls.denoise))
     restored: Any = model.apply({"params": params}, plan, crop, window, method="render_inside")
     after = to_blocks(restored, BLOCK)
     if controls is None:

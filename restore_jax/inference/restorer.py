@@ -160,8 +160,9 @@ class Restorer:
         part: Part | None = None,
     ) -> Pixels:
         """Runs the full-resolution stream, or returns `rgb` itself if that would change nothing."""
-        wished = plan if np.isnan(controls.denoise) else plan.replace(denoise=controls.denoise)
-        if level == 1 and not controls.adjusts and self.model.is_idle(wished):
+        if not np.isnan(controls.denoise):
+            plan = plan.replace(denoise=jax.device_put(np.float32([[controls.denoise]])))
+        if level == 1 and not controls.adjusts and self.model.is_idle(plan):
             return rgb
         on_device = jax.device_put((controls, float(level)))
 

@@ -21,12 +21,6 @@ block layout."""
 Corner = tuple[int, int]
 
 
-def work(image: Pixels, shape: tuple[int, int], halo: int) -> int:
-    """The pixels that tiles of a shape would render."""
-    sides = zip(image.shape, shape, strict=False)
-    return math.prod(math.ceil(length / side) * (side + 2 * halo) for length, side in sides)
-
-
 def cut(
     image: Pixels, corner: Corner, shape: tuple[int, int], halo: int
 ) -> tuple[Pixels, np.ndarray]:

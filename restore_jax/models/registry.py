@@ -48,14 +48,17 @@ def model_name(config: Mapping[str, Any]) -> str:
     return str(config["model"].get("name", config["task"]))
 
 
+def with_tuples(settings: Any) -> Any:
+    """Settings as a recipe holds them, from a record's JSON, which has no tuples."""
+    if hasattr(settings, "items"):
+        return {name: with_tuples(value) for name, value in settings.items()}
+    return tuple(settings) if isinstance(settings, list) else settings
+
+
 def build_model(config: Mapping[str, Any], **options: Any) -> TwoStreamModel:
     """The model that a config describes."""
     name = model_name(config)
-    settings = {
-        key: tuple(value) if isinstance(value, list) else value  # JSON has no tuples.
-        for key, value in config["model"].items()
-        if key != "name"
-    }
+    settings = {key: value for key, value in with_tuples(config["model"]).items() if key != "name"}
     try:
         model: TwoStreamModel = MODELS[name](**settings, **options)
     except TypeError as error:
