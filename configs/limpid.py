@@ -36,12 +36,12 @@ def get_config() -> ConfigDict:
         "dark": 0.02,
         "well_lit": 0.09,
         "lights": 0.02,
-        "backlit": 0.2,
+        "backlit": 0.25,
         "varied": 0.6,
         "night": 0.2,
     }
     config.data.update(crop=64, zoom=0.3, clean_share=0.45, clean_screen="lit")
     config.optimiser.update(name="muon", rate=3e-3, final_rate=1e-5, warmup_steps=300)
-    config.optimiser.update(weight_decay=0.1, clip=1.0, plan_share=0.25)
-    config.train.update(steps=20_000, batch_size=12, average=0.999, validate_every=5000)
+    config.optimiser.update(weight_decay=0.1, clip=1.0, plan_share=0.3)
+    config.train.update(steps=16_000, batch_size=12, average=0.999, validate_every=4000)
     return config

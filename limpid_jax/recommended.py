@@ -17,6 +17,8 @@ from restore_jax.models.registry import register_model
 
 _TINT_BY_DEPTH = np.array([1, 1, 1, 1, 0.8, 0.4, 0, 0], np.float32).reshape(1, 1, 1, -1, 1)
 """Only what was dark may be tinted, and hardly that beside bright parts: skies keep their hue."""
+_BACKLIT_LOG_GAINS = np.log1p(shadow_lift(tones.LEVELS[1:-1])).reshape(1, 1, 1, -1, 1)
+"""The least that each level of a backlit frame gets."""
 
 
 class TonePlan(Plan):
@@ -48,7 +50,7 @@ class CurveLimpid(TwoStreamModel):
     Attributes:
         width, blocks: the curve network's trunk.
         fusion_width: the denoiser's features for each 4x4 block.
-        rules: whether the plan starts from those of `limpid_jax.rules`, or from the meter alone.
+        rules: whether the plan heeds those of `limpid_jax.rules`, or the meter alone.
     """
 
     width: int = 64
@@ -96,8 +98,9 @@ class CurveLimpid(TwoStreamModel):
         maps *= amount[:, None, None]
         fine = pyramid.repeat_pixels(maps, 2)
         grids = bilateral.splat(fine, depth, size=curves.GRID_SIZE, depth=tones.DEPTH, spread=0.7)
-        lift = backlit * np.log1p(shadow_lift(tones.LEVELS[None, 1:-1])) * ramp(-metered, -1, 0)
-        by_level = (log_gain + amount * (reading[:, 2:] + lift))[:, None, None, :, None]
+        wished = (log_gain + amount * reading[:, 2:])[:, None, None, :, None] + grids[:, :, :1]
+        shortfall = nn.relu(_BACKLIT_LOG_GAINS - wished)
+        wished += (amount * backlit)[:, :, None, None, None] * shortfall
         saturation = 0.6 * jnp.tanh(grids[:, :, 1:2])
         tint = 0.2 * jnp.tanh(grids[:, :, 2:]) * _TINT_BY_DEPTH
         tint *= 1 - 0.8 * highlights[:, :, None, None, None]
@@ -105,7 +108,7 @@ class CurveLimpid(TwoStreamModel):
             need=need,
             denoise=amount,
             curves=maps,
-            tones=tones.slopes(by_level + grids[:, :, :1], highlights, self.limits),
+            tones=tones.slopes(wished, highlights, self.limits),
             colours=jnp.concatenate([saturation, tint], axis=2),
             highlights=highlights * jnp.minimum(4 * amount, 1),
             log_gain=log_gain,
@@ -121,10 +124,14 @@ class CurveLimpid(TwoStreamModel):
     def render(self, plan: TonePlan, crop: Images, window: Window, trim: int = 0) -> Images:
         mean = pyramid.block_means(pyramid.to_blocks(crop, BLOCK), BLOCK)
         level = value(mean)
+        toned, gain = self.toned(plan, crop, level, window)
+        revival = self._revival(plan, mean, pyramid.block_means(toned, BLOCK))
         blocks = self.fusion(
-            *self.toned(plan, crop, level, window),
+            toned,
+            gain,
             plan.denoise,
             hues=mean if self.bends_hue else None,
+            revival=revival if self.bends_hue else None,
             grade=self._grade(plan, level, window),
             colourfulness=self._colourfulness(plan, level),
             trim=trim,
@@ -133,7 +140,9 @@ class CurveLimpid(TwoStreamModel):
 
     def tone_map(self, plan: TonePlan, frames: Images) -> Images:
         window = bilateral.whole_frame(len(frames))
-        toned = wide_fusion.with_hue_of(frames, tones.through(plan.tones, frames, window))
+        toned = tones.through(plan.tones, frames, window)
+        toned = wide_fusion.revived(toned, self._revival(plan, frames, toned))
+        toned = wide_fusion.with_hue_of(frames, toned)
         return wide_fusion.graded(toned, self._grade(plan, value(frames), window))
 
     @nn.nowrap
@@ -143,6 +152,11 @@ class CurveLimpid(TwoStreamModel):
         """A crop through its curves, in block layout, and each block's gain."""
         blocks = pyramid.to_blocks(crop, BLOCK)
         return tones.through_blocks(plan.tones, blocks, level[..., None], window)
+
+    @nn.nowrap
+    def _revival(self, plan: TonePlan, original: Images, toned: Images) -> Features:
+        """A frame with bright parts has its true colours already, which lifting must not pale."""
+        return plan.highlights[:, None, None] * wide_fusion.lost_saturation(original, toned)
 
     @nn.nowrap
     def _grade(self, plan: TonePlan, level: Features, window: Window) -> Images:

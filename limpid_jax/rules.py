@@ -1,4 +1,4 @@
-"""Rules for backlight and night, from which a plan starts. Data alone taught them unreliably."""
+"""Rules for backlight and night, which a plan heeds. Data alone taught them unreliably."""
 
 import jax.numpy as jnp
 
@@ -30,5 +30,8 @@ def backlit_share(overview: Images) -> PerFrame:
 
 
 def shadow_lift(level: AnyArray) -> AnyArray:
-    """The gain, less 1, that a backlit frame gets at each level."""
-    return 4 * (1 - level) ** 7
+    """The gain, less 1, that a backlit frame gets at each level.
+
+    Tones keep over half their contrast: a steeper fall turns lifted shadows milky.
+    """
+    return 2.2 * (1 - level) ** 5 + 1.5 * (1 - level) ** 20

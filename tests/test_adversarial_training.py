@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from pictures import error, hazy, scene, write_pairs
 
+from dehaze_jax.swin import ENCODERS, SwinEncoder
 from restore_jax.cli.recipes import load_config
 from restore_jax.cli.train import make_task
 from restore_jax.models.weights import LATEST, newest_step, restore_item
@@ -62,3 +63,44 @@ def test_one_device_matches_four_and_the_discriminator_resumes(launch, tmp_path)
     (resumed,) = states(2, "1")
     kernels = [state["params"]["discriminator"]["conv3"]["kernel"] for state in (one, resumed)]
     assert 0 < error(*kernels).max() < 3e-4
+
+
+def test_each_player_learns_only_from_its_own_loss():
+    task = make_task(load_config("dehaze_paper", SMALL | {"loss.ms_ssim": 0, "loss.perceptual": 0}))
+    params = task.initialise(jax.random.key(0))
+    views = (Views(make(32, 32)[None, None] / np.float32(255), None) for make in (hazy, scene))
+
+    def reach(params, batch):
+        def terms(params):
+            found = task.losses(params, {}, batch)
+            return {name: found[name] for name in ("adversarial", "discriminator")}
+
+        return jax.jacrev(terms)(params)
+
+    gradients = jax.pmap(reach, parallel.AXIS, in_axes=(None, 0))(
+        params, Batch(*views, None, None, None)
+    )
+    moved = {
+        term: {player for player, tree in by.items() if any(map(np.any, jax.tree.leaves(tree)))}
+        for term, by in gradients.items()
+    }
+    assert moved == {"adversarial": {"model"}, "discriminator": {"discriminator"}}
+
+
+def test_stochastic_depth_drops_later_blocks_more_and_keeps_the_mean(random):
+    settings = {"model.encoder": "swinv2_micro", "stochastic_depth": 0.4}
+    seeds = random.integers(2**32, size=(4000, 2), dtype=np.uint32)
+    task = make_task(load_config("dehaze_paper", settings))
+    scales = np.asarray(task.options(Batch(None, None, None, None, seeds))["depth_scales"])
+    rates = (scales == 0).mean(axis=(0, 2))
+    assert rates == pytest.approx(np.linspace(0, 0.4, len(rates)), abs=0.02)
+    assert error(scales.mean(axis=0), 1).max() < 0.05
+
+    encoder, images = SwinEncoder(ENCODERS["swinv2_micro"]), random.random((2, 32, 32, 3), "f4")
+    like = jax.eval_shape(encoder.init, jax.random.key(0), images)
+    weights = jax.tree.map(lambda x: random.normal(0, 0.2, x.shape).astype("f4"), like)
+    dropped = np.ones((2, len(rates), 2), np.float32)
+    dropped[1, -1] = 0
+    plain, scaled = (jax.jit(encoder.apply)(weights, images, by) for by in (None, dropped))
+    assert error(plain[-1], scaled[-1])[0].max() < 1e-4 < error(plain[-1], scaled[-1])[1].mean()
+    assert error(plain[0], scaled[0]).max() < 1e-4

@@ -82,7 +82,7 @@ def test_pyramid_steps_match_scipy_and_jax(random):
     assert error(pyramid.downsample(image), blurred[:, 1::2, 1::2]).max() < 1e-6
     doubled = jax.image.resize(image, (1, 16, 24, 3), "linear")
     assert error(pyramid.upsample(image), doubled).max() < 1e-6
-    blocks = pyramid.neighbourhoods(image) @ pyramid.block_upsampling_matrix(4)
+    blocks = pyramid.upsample_to_blocks(image, 4)
     quadrupled = jax.image.resize(image, (1, 32, 48, 3), "linear")
     assert error(pyramid.from_blocks(blocks, 4), quadrupled).max() < 1e-6
     assert (pyramid.from_blocks(pyramid.to_blocks(image, 4), 4) == image).all()

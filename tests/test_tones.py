@@ -10,7 +10,7 @@ from pictures import dark, error, noisy
 
 import limpid_jax
 from limpid_jax import tones
-from restore_jax.imaging import pyramid
+from restore_jax.imaging import pyramid, wide_fusion
 from restore_jax.imaging.bilateral import whole_frame
 
 RAMP = np.linspace(0, 1, 256, dtype=np.float32)
@@ -52,6 +52,19 @@ def test_with_any_weights_a_sky_keeps_its_hue_and_black_stays_black(seed):
     assert (green - red) / (blue - red) == pytest.approx(40 / 110, abs=0.03)
     assert result[140:, :80].max() < 20
     assert np.ptp(result[140:, :80], axis=-1).max() <= 6
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_lifted_colour_gets_back_the_proportions_of_its_channels(seed):
+    random = np.random.default_rng(seed)
+    colours = random.uniform(0.35, 0.6, (200, 1)) * random.uniform(0.45, 1, (200, 3))
+    colours[:, 0] *= 0.5
+    colours = colours[colours.max(axis=-1) > 0.35]
+    paled = 3 * colours / (1 + 2 * colours)
+    result = wide_fusion.revived(paled, wide_fusion.lost_saturation(colours, paled))
+    scaled = colours * (paled.max(axis=-1) / colours.max(axis=-1))[:, None]
+    assert error(wide_fusion.with_hue_of(colours, result), scaled).max() < 0.02
+    assert error(paled, scaled).max() > 0.15
 
 
 def test_a_curve_for_each_block_gives_what_one_for_each_pixel_does(random):

@@ -50,6 +50,17 @@ def with_hue_of(original: Images, image: Images) -> Images:
     )
 
 
+def lost_saturation(original: Images, toned: Images) -> Features:
+    """By what share a curve that bends has brought the channels together, outside deep shadow."""
+    before, after = (1.02 + value(-x) / (jnp.abs(value(x)) + 1e-3) for x in (original, toned))
+    return (ramp(value(original), 0.03, 0.12) * (before / after - 1).clip(0, 1.5))[..., None]
+
+
+def revived(image: Images, share: Features) -> Images:
+    """Moves the lower channels further from the highest, so that nothing new can pass white."""
+    return image + share * (image - value(image)[..., None])
+
+
 class WideFusion(nn.Module):
     """Eq. 13 to 15 of the LIMPID paper, with each band's weights predicted for each 4x4 block.
 
@@ -74,6 +85,7 @@ class WideFusion(nn.Module):
         denoise: PerFrame,
         *,
         hues: Images | None = None,
+        revival: Features | None = None,
         grade: Images | None = None,
         colourfulness: Features,
         trim: int = 0,
@@ -84,6 +96,7 @@ class WideFusion(nn.Module):
             gain: how much each block's noise has been amplified.
             denoise: as in a plan.
             hues: each block's original colour, for `with_hue_of`.
+            revival: for each block, as `revived` takes it.
             grade: for each block, as `graded` takes it.
             colourfulness: the share of its colour that each block may keep.
             trim: the pixels to leave off each side of the result.
@@ -117,6 +130,8 @@ class WideFusion(nn.Module):
         fine_grey, fine_colour = sharpness * fine_grey, sharpness * fine_colour
         fused = _weigh(quarter - middle, *coarse[:2]) + _weigh(middle - base, *coarse[2:])
         fused += _weigh(base, 1.0, base_colour)
+        if revival is not None:
+            fused = revived(fused, pyramid.trimmed(revival, early))
         if hues is not None:
             fused = with_hue_of(pyramid.trimmed(hues, early), fused)
         if grade is not None:
