@@ -30,7 +30,7 @@ def get_config() -> ConfigDict:
         "detail": 4.0,
         "perceptual": 0.0,
         "overview": 3.0,
-        "need": 0.15,
+        "need": 0.25,
     }
     config.synthesis = {
         "dark": 0.02,
@@ -38,10 +38,10 @@ def get_config() -> ConfigDict:
         "lights": 0.02,
         "backlit": 0.25,
         "varied": 0.6,
-        "night": 0.2,
+        "night": 0.17,
     }
-    config.data.update(crop=64, zoom=0.3, clean_share=0.45, clean_screen="lit")
+    config.data.update(crop=64, zoom=0.3, clean_share=0.4, clean_screen="lit")
     config.optimiser.update(name="muon", rate=3e-3, final_rate=1e-5, warmup_steps=300)
-    config.optimiser.update(weight_decay=0.1, clip=1.0, plan_share=0.3)
-    config.train.update(steps=16_000, batch_size=12, average=0.999, validate_every=4000)
+    config.optimiser.update(weight_decay=0.1, clip=1.0, plan_share=0.35)
+    config.train.update(steps=14_000, batch_size=12, average=0.999, validate_every=7000)
     return config

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from limpid_jax import curves, tones
-from limpid_jax.rules import backlit_share, most_log_gain, shadow_lift
+from limpid_jax.rules import backlit_share, least_log_gain, most_heights, most_log_gain, shadow_lift
 from restore_jax.imaging import bilateral, pyramid, wide_fusion
 from restore_jax.imaging.colour import ramp, value
 from restore_jax.imaging.fusion import BLOCK
@@ -93,14 +93,18 @@ class CurveLimpid(TwoStreamModel):
         need = 2 * reading[:, :1] + 2 * metered + 5 * backlit
         # Decisive, since the maps already hedge: half of half a correction helps nobody.
         amount = amount_of(2.5 * need + 0.8)
-        start = jnp.minimum(metered, most_log_gain(survey)) if self.rules else metered
-        log_gain = amount * (start + reading[:, 1:2])
+        excess = self.rules * highlights * nn.relu(metered - most_log_gain(survey))
+        log_gain = amount * (metered - excess + reading[:, 1:2])
         maps *= amount[:, None, None]
         fine = pyramid.repeat_pixels(maps, 2)
         grids = bilateral.splat(fine, depth, size=curves.GRID_SIZE, depth=tones.DEPTH, spread=0.7)
         wished = (log_gain + amount * reading[:, 2:])[:, None, None, :, None] + grids[:, :, :1]
         shortfall = nn.relu(_BACKLIT_LOG_GAINS - wished)
         wished += (amount * backlit)[:, :, None, None, None] * shortfall
+        least, near_black = least_log_gain(survey)
+        shortfall = nn.relu(least[:, :, None, None, None] - wished)
+        wished += (self.rules * amount * near_black)[:, :, None, None, None] * shortfall
+        ceilings = most_heights(survey, tones.LEVELS[1:-1]) if self.rules else None
         saturation = 0.6 * jnp.tanh(grids[:, :, 1:2])
         tint = 0.2 * jnp.tanh(grids[:, :, 2:]) * _TINT_BY_DEPTH
         tint *= 1 - 0.8 * highlights[:, :, None, None, None]
@@ -108,7 +112,7 @@ class CurveLimpid(TwoStreamModel):
             need=need,
             denoise=amount,
             curves=maps,
-            tones=tones.slopes(wished, highlights, self.limits),
+            tones=tones.slopes(wished, highlights, self.limits, ceilings),
             colours=jnp.concatenate([saturation, tint], axis=2),
             highlights=highlights * jnp.minimum(4 * amount, 1),
             log_gain=log_gain,

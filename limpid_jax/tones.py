@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array
+from jaxtyping import Array, Float
 
 from restore_jax.imaging import bilateral
 from restore_jax.imaging.colour import ramp
@@ -55,11 +55,15 @@ def brightness_of_highlights(overview: Images) -> PerFrame:
 
 
 def slopes(
-    log_gains: bilateral.Grid, highlights: PerFrame, limits: Limits = LIMITS
+    log_gains: bilateral.Grid,
+    highlights: PerFrame,
+    limits: Limits = LIMITS,
+    ceilings: Float[Array, "batch depth"] | None = None,
 ) -> bilateral.Grid:
     """The slope of each piece of each cell's curve, from the gain wished for at each level.
 
     Levels are settled from white down, so that a sky keeps its tone and the shadows give way.
+    `ceilings` are each frame's own, from 0 to 1, beside those of `limits`.
     """
     heights = [jnp.ones_like(log_gains[:, :, :, 0])]
     slack = jnp.square(1 - highlights)[:, :, None, None]
@@ -70,6 +74,8 @@ def slopes(
         height = jnp.minimum(height, heights[0] - least * (LEVELS[depth + 2] - level))
         if depth < len(limits.ceilings):
             height = jnp.minimum(height, limits.ceilings[depth] / 255 + slack)
+        if ceilings is not None:
+            height = jnp.minimum(height, ceilings[:, depth, None, None, None] + slack)
         heights.insert(0, jnp.maximum(height, least * level))
     rises = [heights[0], *(high - low for low, high in itertools.pairwise(heights))]
     return jnp.stack([r / run for r, run in zip(rises, np.diff(LEVELS), strict=True)], axis=3)

@@ -18,10 +18,12 @@ REPOSITORY = Path(__file__).parent.parent
 
 @pytest.fixture(scope="session", autouse=True)
 def compilation_cache(tmp_path_factory):
-    """Shared with the processes that tests start, and kept out of the user's home."""
+    """Shared between workers and the processes that they start, and out of the user's home."""
     import jax
 
-    home = tmp_path_factory.mktemp("cache")
+    own = tmp_path_factory.getbasetemp()
+    home = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "cache"
+    home.mkdir(exist_ok=True)
     os.environ["XDG_CACHE_HOME"] = str(home)
     os.environ["JAX_COMPILATION_CACHE_DIR"] = str(home)
     jax.config.update("jax_compilation_cache_dir", str(home))

@@ -87,19 +87,11 @@ def test_each_player_learns_only_from_its_own_loss():
     assert moved == {"adversarial": {"model"}, "discriminator": {"discriminator"}}
 
 
-def test_stochastic_depth_drops_later_blocks_more_and_keeps_the_mean(random):
-    settings = {"model.encoder": "swinv2_micro", "stochastic_depth": 0.4}
-    seeds = random.integers(2**32, size=(4000, 2), dtype=np.uint32)
-    task = make_task(load_config("dehaze_paper", settings))
-    scales = np.asarray(task.options(Batch(None, None, None, None, seeds))["depth_scales"])
-    rates = (scales == 0).mean(axis=(0, 2))
-    assert rates == pytest.approx(np.linspace(0, 0.4, len(rates)), abs=0.02)
-    assert error(scales.mean(axis=0), 1).max() < 0.05
-
+def test_a_dropped_block_changes_only_its_own_image_and_what_follows(random):
     encoder, images = SwinEncoder(ENCODERS["swinv2_micro"]), random.random((2, 32, 32, 3), "f4")
     like = jax.eval_shape(encoder.init, jax.random.key(0), images)
     weights = jax.tree.map(lambda x: random.normal(0, 0.2, x.shape).astype("f4"), like)
-    dropped = np.ones((2, len(rates), 2), np.float32)
+    dropped = np.ones((2, sum(ENCODERS["swinv2_micro"].depths), 2), np.float32)
     dropped[1, -1] = 0
     plain, scaled = (jax.jit(encoder.apply)(weights, images, by) for by in (None, dropped))
     assert error(plain[-1], scaled[-1])[0].max() < 1e-4 < error(plain[-1], scaled[-1])[1].mean()

@@ -14,6 +14,7 @@ from dehaze_jax.atmosphere import fog_depth
 from dehaze_jax.decoder import pixel_shuffle
 from dehaze_jax.model import DirectDehazer
 from dehaze_jax.swin import ENCODERS, SwinEncoder
+from input_pipeline.layouts import read_splits
 from restore_jax.cli.recipes import load_config
 from restore_jax.cli.train import make_task
 from restore_jax.errors import UserError
@@ -26,6 +27,7 @@ from restore_jax.training.batch import Batch, Views
 from restore_jax.training.draws import Draws
 from restore_jax.training.losses import Outcome, smooth_l1
 from restore_jax.training.pretrained import import_weights
+from restore_jax.training.validation import validate
 
 
 def count(tree):
@@ -139,6 +141,12 @@ def test_real_clear_photos_are_left_alone(real_data):
 
     photo = read_rgb(real_data / "formats/exif-orientation-examples/Landscape_1.jpg")
     assert psnr(dehaze_jax.dehaze(photo), photo) > 28
+
+
+def test_the_shipped_weights_score_on_real_pairs(real_data):
+    scores = validate(dehaze_jax.load(), read_splits(real_data / "haze").test).scores
+    assert scores["psnr"] > 19.6
+    assert scores["ssim"] > 0.785
 
 
 def test_far_haze_is_cleared_and_the_near_part_is_kept():

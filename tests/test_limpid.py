@@ -140,7 +140,7 @@ def test_an_almost_black_real_frame_comes_out_visible(real_data):
     low, high = (read_rgb(real_data / "sid_srgb" / side / "00001.png") for side in ("low", "high"))
     result = limpid_jax.enhance(low)
     assert psnr(result, high) > psnr(low, high) + 5
-    assert result.mean() > 0.4 * high.mean()
+    assert result.mean() > 0.5 * high.mean()
 
 
 def test_synthetic_jpeg_leaves_the_coloured_contours_of_a_real_one():
@@ -154,6 +154,7 @@ def test_synthetic_jpeg_leaves_the_coloured_contours_of_a_real_one():
 
 
 def test_the_shipped_weights_score_on_real_pairs(real_data):
-    for weights, name, least in [("limpid", "lol", 21.2), ("limpid_lol", "lol", 21.76)]:
+    floors = [("limpid", "lol", 21.2), ("limpid", "sice", 21), ("limpid_lol", "lol", 21.76)]
+    for weights, name, least in floors:
         pairs = read_splits(real_data / name).test
         assert validate(limpid_jax.load(weights), pairs).scores["psnr"] > least

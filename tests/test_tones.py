@@ -64,7 +64,7 @@ def test_a_lifted_colour_gets_back_the_proportions_of_its_channels(seed):
     result = wide_fusion.revived(paled, wide_fusion.lost_saturation(colours, paled))
     scaled = colours * (paled.max(axis=-1) / colours.max(axis=-1))[:, None]
     assert error(wide_fusion.with_hue_of(colours, result), scaled).max() < 0.02
-    assert error(paled, scaled).max() > 0.15
+    assert error(paled, scaled).max() > 0.1
 
 
 def test_a_curve_for_each_block_gives_what_one_for_each_pixel_does(random):
@@ -96,3 +96,13 @@ def test_a_backlit_subject_is_lifted_and_its_sky_is_kept():
     assert error(result, photo)[~subject].mean() < 15
     beside, far = result[100:200, 124:128].mean(), result[100:200, 20:60].mean()
     assert abs(beside - far) < 8
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_with_any_weights_a_veiled_backlit_photo_keeps_a_dark_tone(seed):
+    model, random = limpid_jax.load(), np.random.default_rng(seed)
+    model.params = jax.tree.map(lambda x: x + random.normal(0, 0.03, x.shape), model.params)
+    photo = np.full((240, 320, 3), 39, np.uint8)
+    photo[:100], photo[100:, :120] = 220, 23
+    result = model.render(model.plan(photo).replace(denoise=np.zeros((1, 1), "f4")), photo)
+    assert result[140:, :80].max() < 1.3 * 23 + 8

@@ -239,7 +239,7 @@ def test_a_well_lit_clip_is_not_levelled():
         assert error(steady(frame, seconds=0.04), frame).mean() < 1
 
 
-@pytest.mark.parametrize(("flicker", "factor"), [(0, 3), (0.02, 1)])
+@pytest.mark.parametrize(("flicker", "factor"), [(0, 3), (0.02, 3)])
 def test_smoothing_cuts_jitter_and_a_cut_starts_afresh(flicker, factor, random):
     model = limpid_jax.load()
     steady = SteadyRestorer(model)

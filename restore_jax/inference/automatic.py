@@ -92,7 +92,7 @@ class Automatic:
         brightener, dehazer = self._judges[BRIGHTENED], self._judges[DEHAZED]
         plan = brightener.plan(metered)
         dark = plan.need.item()
-        is_dim = overview(metered, 8).mean() < _DIM and not brightener.model.is_idle(plan)
+        is_dim = overview(metered, 8).mean() < _DIM and plan.denoise.item() > 0  # It would act.
         if dark <= _LIKELY + doubt and not is_dim:
             return (DEHAZED,) * (dehazer.plan(metered).need.item() > _LIKELY + doubt)
         bar = _SURE if is_dim else min(dark, _SURE)  # Or surer than the brightener was.
