@@ -1,6 +1,6 @@
 """Colour arithmetic and conversion between integer and float pixels, for NumPy and JAX alike."""
 
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -45,7 +45,8 @@ def from_float(image: AnyArray, dtype: DTypeLike) -> AnyArray:
     if np.issubdtype(dtype, np.integer):
         image = image * white(dtype) + 0.5
         if isinstance(image, jax.Array):  # XLA converts three times as fast by this way round.
-            return image.clip(0.0, white(dtype)).astype(np.int32).astype(dtype)
+            wide: Any = image.clip(0.0, white(dtype)).astype(np.int32)
+            return wide.astype(dtype)
     return image.clip(0.0, white(dtype)).astype(dtype)
 
 

@@ -161,7 +161,7 @@ class Restorer:
     ) -> Pixels:
         """Runs the full-resolution stream, or returns `rgb` itself if that would change nothing."""
         if not np.isnan(controls.denoise):
-            plan = plan.replace(denoise=jax.device_put(np.float32([[controls.denoise]])))
+            plan = plan.replace(denoise=jax.device_put(np.full((1, 1), controls.denoise, "f4")))
         if level == 1 and not controls.adjusts and self.model.is_idle(plan):
             return rgb
         on_device = jax.device_put((controls, float(level)))
