@@ -5,6 +5,7 @@ from typing import ClassVar
 import flax.linen as nn
 import jax.numpy as jnp
 import numpy as np
+from jax.typing import ArrayLike
 
 from limpid_jax import curves, tones
 from limpid_jax.rules import backlit_share, least_log_gain, most_heights, most_log_gain, shadow_lift
@@ -19,6 +20,11 @@ _TINT_BY_DEPTH = np.array([1, 1, 1, 1, 0.8, 0.4, 0, 0], np.float32).reshape(1, 1
 """Only what was dark may be tinted, and hardly that beside bright parts: skies keep their hue."""
 _BACKLIT_LOG_GAINS = np.log1p(shadow_lift(tones.LEVELS[1:-1])).reshape(1, 1, 1, -1, 1)
 """The least that each level of a backlit frame gets."""
+
+
+def _raised(log_gains: bilateral.Grid, floor: ArrayLike, share: PerFrame) -> bilateral.Grid:
+    """Makes up each frame's `share` of what falls short of a floor."""
+    return log_gains + share[:, :, None, None, None] * nn.relu(floor - log_gains)
 
 
 class TonePlan(Plan):
@@ -99,11 +105,9 @@ class CurveLimpid(TwoStreamModel):
         fine = pyramid.repeat_pixels(maps, 2)
         grids = bilateral.splat(fine, depth, size=curves.GRID_SIZE, depth=tones.DEPTH, spread=0.7)
         wished = (log_gain + amount * reading[:, 2:])[:, None, None, :, None] + grids[:, :, :1]
-        shortfall = nn.relu(_BACKLIT_LOG_GAINS - wished)
-        wished += (amount * backlit)[:, :, None, None, None] * shortfall
+        wished = _raised(wished, _BACKLIT_LOG_GAINS, amount * backlit)
         least, near_black = least_log_gain(survey)
-        shortfall = nn.relu(least[:, :, None, None, None] - wished)
-        wished += (self.rules * amount * near_black)[:, :, None, None, None] * shortfall
+        wished = _raised(wished, least[:, :, None, None, None], self.rules * amount * near_black)
         ceilings = most_heights(survey, tones.LEVELS[1:-1]) if self.rules else None
         saturation = 0.6 * jnp.tanh(grids[:, :, 1:2])
         tint = 0.2 * jnp.tanh(grids[:, :, 2:]) * _TINT_BY_DEPTH
