@@ -21,7 +21,7 @@ def _gain(plan: TonePlan, image: Images, window: Window) -> Features:
 class ToneLimpid(CurveLimpid):
     """Scales each pixel by what its curve does to its brightest channel, within tighter limits."""
 
-    limits = tones.Limits((0.18, 0.18), (15, 46, 105))
+    limits = tones.Limits((0.18, 0.18), (15, 46, 105, *[255] * 5))
     bands, bends_hue, colourless = 1, False, (3, 7)
 
     def tone_map(self, plan: TonePlan, frames: Images) -> Images:

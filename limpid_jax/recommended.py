@@ -108,7 +108,7 @@ class CurveLimpid(TwoStreamModel):
         wished = _raised(wished, _BACKLIT_LOG_GAINS, amount * backlit)
         least, near_black = least_log_gain(survey)
         wished = _raised(wished, least[:, :, None, None, None], self.rules * amount * near_black)
-        ceilings = most_heights(survey, tones.LEVELS[1:-1]) if self.rules else None
+        ceilings = most_heights(survey, tones.LEVELS[1:-1]) if self.rules else 1.0
         saturation = 0.6 * jnp.tanh(grids[:, :, 1:2])
         tint = 0.2 * jnp.tanh(grids[:, :, 2:]) * _TINT_BY_DEPTH
         tint *= 1 - 0.8 * highlights[:, :, None, None, None]

@@ -34,14 +34,14 @@ class Limits(NamedTuple):
     least_slopes: tuple[float, float]
     """In a frame that is dim all over, whose upper levels are empty, and in any other."""
     ceilings: tuple[float, ...]
-    """How high, of 255, the darkest levels may rise in a frame with bright parts."""
+    """How high, of 255, each level may rise in a frame with bright parts."""
 
     def least_slope(self, highlights: PerFrame) -> Features:
         dim, bright = self.least_slopes
         return (dim + (bright - dim) * highlights)[:, :, None, None]
 
 
-LIMITS = Limits((0.05, 0.18), (17, 58, 120))
+LIMITS = Limits((0.05, 0.18), (17, 58, 120, *[255] * 5))
 
 
 def depth_of(level: Plane) -> Plane:
@@ -58,7 +58,7 @@ def slopes(
     log_gains: bilateral.Grid,
     highlights: PerFrame,
     limits: Limits = LIMITS,
-    ceilings: Float[Array, "batch depth"] | None = None,
+    ceilings: Float[Array, "batch depth"] | float = 1.0,
 ) -> bilateral.Grid:
     """The slope of each piece of each cell's curve, from the gain wished for at each level.
 
@@ -68,14 +68,12 @@ def slopes(
     heights = [jnp.ones_like(log_gains[:, :, :, 0])]
     slack = jnp.square(1 - highlights)[:, :, None, None]
     least = limits.least_slope(highlights)
+    most = jnp.minimum(ceilings, np.array([limits.ceilings], np.float32) / 255)
     for depth in reversed(range(DEPTH)):
         level, gain = LEVELS[depth + 1], jnp.exp(log_gains[:, :, :, depth])
         height = gain * level / (1 + (gain - 1) * level)
         height = jnp.minimum(height, heights[0] - least * (LEVELS[depth + 2] - level))
-        if depth < len(limits.ceilings):
-            height = jnp.minimum(height, limits.ceilings[depth] / 255 + slack)
-        if ceilings is not None:
-            height = jnp.minimum(height, ceilings[:, depth, None, None, None] + slack)
+        height = jnp.minimum(height, most[:, depth, None, None, None] + slack)
         heights.insert(0, jnp.maximum(height, least * level))
     rises = [heights[0], *(high - low for low, high in itertools.pairwise(heights))]
     return jnp.stack([r / run for r, run in zip(rises, np.diff(LEVELS), strict=True)], axis=3)
