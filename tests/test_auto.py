@@ -101,6 +101,13 @@ def test_a_good_photo_can_be_denoised_and_no_more():
     assert abs(pixels(result).mean() - grainy.mean()) < 2
 
 
+def test_a_small_backlit_subject_is_not_outweighed_by_its_sky():
+    photo = np.empty((192, 256, 3), np.uint8)
+    photo[:] = np.linspace((150, 190, 245), (240, 240, 245), 192)[:, None]
+    photo[140:] = GOOD[-52:] / 5
+    assert "brightened" in restore(png(photo)).actions
+
+
 def test_haze_is_found_in_the_dark():
     assert restore(png((FOG * 0.2).round().astype(np.uint8))).actions == BOTH
 

@@ -20,12 +20,12 @@ ACTIONS = {"limpid": "brightened", "dehaze": "dehazed"}
 """By task, in the order in which they are done."""
 BRIGHTENED, DEHAZED = ACTIONS.values()
 
-_LIKELY = math.log(3 / 2)
-"""The log odds from which a model acts. Above even, as two models get a chance at a good photo."""
+_VISIBLE = 0.5
+"""The `_stops_gained` from which the brightener acts."""
+_LIKELY = math.log(3)
+"""The log odds from which the dehazer acts. Above even, as a good photo runs two models' risks."""
 _SURE = math.log(9)
 """Those from which a dark photo is dehazed too, since lifted shadows look a little like haze."""
-_DIM = 0.235
-"""Two stops under mid-grey. Below this mean, the brightener does whatever it would do alone."""
 
 
 class Step(NamedTuple):
@@ -57,13 +57,10 @@ class _Foreseen(Reader):
         return self._plan, 1.0
 
 
-def _plan_after(
-    second: Restorer, first: Restorer, plan: Plan, metered: Pixels, strength: float = 1.0
-) -> Plan:
-    """Darkness hides haze, so the second model reads a small copy that the first has restored."""
-    small = from_float(overview(metered, second.model.overview), np.uint16)
-    found: Plan = second.plan(first.render(plan, small, Controls(strength, denoise=0.0)))
-    return found
+def _stops_gained(before: Pixels, after: Pixels) -> float:
+    """The mean of each pixel's own gain, so that a bright sky cannot outweigh a backlit subject."""
+    old, new = (image.mean(axis=-1) + 1 / 255 for image in (before, after))
+    return float(2.2 * np.log2(new / old).mean())
 
 
 class Automatic:
@@ -85,18 +82,17 @@ class Automatic:
             worker.check(controls)
 
     def choose(self, still: Still | None, *, doubt: float = 0.0) -> tuple[str, ...]:
-        """The actions that a frame needs. `doubt` raises the log odds that each takes."""
+        """The actions that a frame needs. `doubt` raises both bars by that share of themselves."""
         if still is None:
             return ()
-        metered = still.metered
         brightener, dehazer = self._judges[BRIGHTENED], self._judges[DEHAZED]
-        plan = brightener.plan(metered)
-        dark = plan.need.item()
-        is_dim = overview(metered, 8).mean() < _DIM and plan.denoise.item() > 0  # It would act.
-        if dark <= _LIKELY + doubt and not is_dim:
-            return (DEHAZED,) * (dehazer.plan(metered).need.item() > _LIKELY + doubt)
-        bar = _SURE if is_dim else min(dark, _SURE)  # Or surer than the brightener was.
-        is_hazy = _plan_after(dehazer, brightener, plan, metered).need.item() > bar + doubt
+        plan, small = brightener.plan(still.metered), dehazer.model.survey(still.metered)
+        lifted = brightener.sketch(plan, small)
+        if _stops_gained(small, lifted) <= (1 + doubt) * _VISIBLE:
+            return (DEHAZED,) * (dehazer.plan(still.metered).need.item() > (1 + doubt) * _LIKELY)
+        # Darkness hides haze. The dehazer must be sure, or else surer than the brightener was.
+        bar = min(max(plan.need.item(), _LIKELY), _SURE)
+        is_hazy = dehazer.plan(lifted).need.item() > (1 + doubt) * bar
         return (BRIGHTENED, DEHAZED) if is_hazy else (BRIGHTENED,)
 
     def steps(
@@ -117,8 +113,9 @@ class Automatic:
         (brightener, dehazer), reader = chosen, None
         if still and not any(worker.model.sees_past_halo for worker in chosen):
             plan = brightener.plan(still.metered)
-            plan = _plan_after(dehazer, brightener, plan, still.metered, controls.strength)
-            reader = _Foreseen(dehazer, still.framing, plan)
+            small = from_float(overview(still.metered, dehazer.model.overview), np.uint16)
+            lifted = brightener.render(plan, small, Controls(controls.strength, denoise=0.0))
+            reader = _Foreseen(dehazer, still.framing, dehazer.plan(lifted))
         return [Step(brightener, first), Step(dehazer, last, reader)]
 
     def restore(

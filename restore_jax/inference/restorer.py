@@ -39,6 +39,11 @@ def _survey_on_device(model: TwoStreamModel, rgb: jax.Array) -> jax.Array:
     return model.survey(rgb)
 
 
+@functools.partial(jax.jit, static_argnums=0)
+def _tone_map(model: TwoStreamModel, params: Tree, plan: Plan, small: jax.Array) -> Any:
+    return model.apply({"params": params}, plan, small[None], method="tone_map")
+
+
 class Restorer:
     """Call it on an image. `apply` and `params` are there for jit, vmap and grad."""
 
@@ -150,6 +155,12 @@ class Restorer:
         if self.executor.takes_whole(rgb):
             return plain_plan(1)
         return self._plan(self.params, self.model.survey(rgb))
+
+    def sketch(self, plan: Plan, small: Pixels) -> Pixels:
+        """A plan's effect on the tones of a small float copy of its frame."""
+        if self.model.is_idle(plan):
+            return small
+        return np.asarray(_tone_map(self.model, self.params, plan, small))[0].clip(0, 1)
 
     def render(
         self,

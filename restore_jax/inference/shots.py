@@ -14,7 +14,7 @@ from restore_jax.inference.temporal import CUT, SteadyRestorer, relative_change
 _REVIEW_SECONDS = 0.5
 _EASE_SECONDS = 1.0
 _DOUBT = 1.0
-"""How much higher the log odds must be for work to start within a shot than at its cut."""
+"""By what share the bar is higher for work to start within a shot than at its cut."""
 
 
 class ShotRestorer:
