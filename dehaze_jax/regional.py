@@ -135,15 +135,19 @@ class RegionalDehazer(TwoStreamModel):
         return self.render(plan, tile, window, self.trim)
 
     def render(self, plan: VeilPlan, crop: Images, window: Window, trim: int = 0) -> Images:
-        gain = pyramid.to_blocks(self._gain(plan, crop, window)[..., None], BLOCK)
+        # Slicing is fastest along whole rows, and a change of channels on runs of pixels.
+        runs = (*crop.shape[:2], -1, BLOCK**2)
+        guide = wide_fusion.greys(crop.reshape(*runs[:3], 3 * BLOCK**2)).reshape(crop.shape[:3])
+        gain = wide_fusion.per_channel(self._gain(plan, guide, window).reshape(runs))
+        gain = pyramid.to_blocks(gain.reshape(crop.shape), BLOCK)
         airlight = pyramid.upsample_to_blocks(self._airlight(plan, gain, window), BLOCK)
         blocks = _unveiled(
             pyramid.to_blocks(crop, BLOCK),
-            wide_fusion.per_channel(gain),
+            gain,
             airlight,
             jnp.tile(plan.balance, BLOCK**2),
         )
-        amplified = 1 + gain.mean(axis=-1, keepdims=True)
+        amplified = 1 + pyramid.block_means(gain, BLOCK)[..., :1]
         blocks = self.fusion(
             blocks, amplified, plan.denoise, colourfulness=plan.saturation, trim=trim
         )
@@ -151,13 +155,13 @@ class RegionalDehazer(TwoStreamModel):
 
     def tone_map(self, plan: VeilPlan, frames: Images) -> Images:
         window = bilateral.whole_frame(len(frames))
-        gain = self._gain(plan, frames, window)[..., None]
+        gain = self._gain(plan, luma(frames), window)[..., None]
         scene = _unveiled(frames, gain, self._airlight(plan, frames, window), plan.balance)
         return scene + (plan.saturation - 1) * (scene - luma(scene)[..., None])
 
     @nn.nowrap
-    def _gain(self, plan: VeilPlan, image: Images, window: Window) -> Plane:
-        return bilateral.slice_grid(plan.gain, luma(image), window)[:, 0]
+    def _gain(self, plan: VeilPlan, guide: Plane, window: Window) -> Plane:
+        return bilateral.slice_grid(plan.gain, guide, window)[:, 0]
 
     @nn.nowrap
     def _airlight(self, plan: VeilPlan, like: Features, window: Window) -> Images:

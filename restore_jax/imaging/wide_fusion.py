@@ -21,8 +21,13 @@ def _exactly(a: Array, b: Array | np.ndarray) -> Array:
     return jnp.matmul(a, b, precision="highest")
 
 
+def greys(blocks: Features) -> Features:
+    """The grey level of each pixel of a block, or of any sixteen pixels in a row."""
+    return _exactly(blocks, _TO_GREY)
+
+
 def per_channel(plane: Features) -> Features:
-    """One number for each pixel of a block, repeated for its three channels."""
+    """One number for each of sixteen pixels, repeated for its three channels."""
     return _exactly(plane, _FROM_GREY)
 
 
@@ -114,7 +119,7 @@ class WideFusion(nn.Module):
         x = self._dense("cues", jnp.concatenate(cues, axis=-1), self.width)
         x = nn.relu(band_features(blocks, kernel) + x)
         narrow = self._dense("narrow", x, self.width // 2) + self._context(x)
-        pixel_greys = _exactly(blocks, _TO_GREY)
+        pixel_greys = greys(blocks)
 
         # From here on, only two blocks of the halo matter.
         early = max(trim // BLOCK - 2, 0)
