@@ -1,5 +1,7 @@
 """Changes of resolution. Pixel centres stay aligned, and edges are replicated."""
 
+from functools import reduce
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -35,9 +37,10 @@ def upsample(image: Features) -> Features:
 def average_pool(image: Features, factor: int) -> Features:
     """The mean of each `factor` x `factor` square."""
     batch, height, width, channels = image.shape
-    # An axis at a time: under vmap a single reduction has rank 7, which crashes jaxlib 0.10.
-    rows = image.reshape(batch, height // factor, factor, width * channels).mean(axis=2)
-    return rows.reshape(batch, height // factor, -1, factor, channels).mean(axis=3)
+    # Unrolled sums fuse with what follows, and a reduction over a short axis does not.
+    rows = reduce(jnp.add, jnp.unstack(image.reshape(batch, -1, factor, width * channels), axis=2))
+    squares = rows.reshape(batch, height // factor, -1, factor, channels)
+    return reduce(jnp.add, jnp.unstack(squares, axis=3)) / factor**2
 
 
 def repeat_pixels(image: Features, factor: int) -> Features:

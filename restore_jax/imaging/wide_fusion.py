@@ -144,7 +144,7 @@ class WideFusion(nn.Module):
             fused = graded(fused, grade)
             fine_colour *= 1 + grade[..., :1]
         fused = _weigh(fused, 1.0, colourfulness)
-        fine_colour *= colourfulness
+        fine_colour /= 1 / colourfulness  # XLA keeps a quotient, but recomputes a product.
 
         # Up(fused) + W_L (blocks - Up(quarter)) + correction, with one matmul at full resolution.
         upsampling = pyramid.block_upsampling_matrix(BLOCK)
@@ -155,8 +155,12 @@ class WideFusion(nn.Module):
         grey = (fine_grey - fine_colour) * grey + amount * sharpness * (x @ correction)
         near = pyramid.neighbourhoods(fused) - fine_colour * pyramid.neighbourhoods(quarter)
         synthesis = np.concatenate([upsampling, _FROM_GREY])
+        near, grey, blocks, fine_colour = (
+            pyramid.trimmed(maps, trim // BLOCK - early)
+            for maps in (near, grey, blocks, fine_colour)
+        )
         smooth = _exactly(jnp.concatenate([near, grey], axis=-1), synthesis)
-        return pyramid.trimmed(add_detail(smooth, blocks, fine_colour), trim // BLOCK - early)
+        return add_detail(smooth, blocks, fine_colour)
 
     def _context(self, x: Features) -> Features:
         """Down to a sixteenth and back, with one convolution there."""
