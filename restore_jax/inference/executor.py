@@ -20,7 +20,7 @@ from restore_jax.inference.tiling import Corner, RenderTiles
 from restore_jax.machine import cores
 from restore_jax.models.interface import TwoStreamModel
 
-_CPU_TILES = ((272, 320), (400, 304), (544, 384), (512, 512))
+_CPU_TILES = ((240, 320), (400, 320), (256, 512), (640, 240), (544, 384))
 """Between them they waste little on halos and overhang, at common sizes and at random ones."""
 _ACCELERATOR_TILES = ((544, 960), (1088, 1920), (1920, 1088))
 _MEMORY = 2.5e9
