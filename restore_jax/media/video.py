@@ -20,6 +20,7 @@ from restore_jax.media.encoder import Converter, add_encoder, video_notes
 from restore_jax.media.outcome import Outcome, Progress
 from restore_jax.media.tracks import Tracks
 from restore_jax.photos.photo import Photo, from_vips, to_vips
+from restore_jax.threads import ordered_map
 
 
 class RestoreNext(Protocol):
@@ -55,6 +56,7 @@ def restore_clip(
                 if all(np.array_equal(before, after) for _, before, after in results):
                     shutil.copyfile(source, output)
                     return Outcome("copied")
+                del results  # It holds frames that were restored ahead.
         if found.interlaced:
             notes.append("it was deinterlaced, to a frame for each field")
         return Outcome(
@@ -74,16 +76,25 @@ def restored_frames(
     progress: Progress,
     frames: Iterator[tuple[Any, Fade]],
 ) -> Iterator[Restored]:
-    """Each frame through the working space and the model."""
-    first, last_time = found.first, None
-    restore, converter = start(Space.of_transfer(first.color_trc)), Converter(first)
-    total = len(found.stamps) * (2 if found.interlaced else 1)
-    for done, (frame, fade) in enumerate(frames, 1):
-        seconds, last_time = 0.0 if last_time is None else frame.time - last_time, frame.time
-        pixels = converter.pixels(frame, found.size)
-        step = functools.partial(restore, seconds=seconds, fade=fade)
+    """Each frame through the working space and the model, which runs beside the codecs."""
+    first, converter = found.first, Converter(found.first)
+    restore = start(Space.of_transfer(first.color_trc))
+
+    def decoded() -> Iterator[tuple[Any, Pixels, functools.partial[Pixels]]]:
+        last_time = None
+        for frame, fade in frames:
+            seconds, last_time = 0.0 if last_time is None else frame.time - last_time, frame.time
+            step = functools.partial(restore, seconds=seconds, fade=fade)
+            yield frame, converter.pixels(frame, found.size), step
+
+    def restored(item: tuple[Any, Pixels, functools.partial[Pixels]]) -> Restored:
+        frame, pixels, step = item
         upright = in_ordinary_range(step, _turn(pixels, first.rotation), first.color_trc)
-        yield Restored(frame, pixels, _turn(upright, -first.rotation))
+        return Restored(frame, pixels, _turn(upright, -first.rotation))
+
+    total = len(found.stamps) * (2 if found.interlaced else 1)
+    for done, result in enumerate(ordered_map(restored, decoded(), workers=1), 1):
+        yield result
         progress(done, total)
 
 
