@@ -1,5 +1,7 @@
 """The entry point. It imports a command only once chosen, so that help and mistakes are instant."""
 
+import atexit
+import gc
 import importlib
 import logging
 import os
@@ -21,6 +23,10 @@ class _Plain(logging.Formatter):
 
 def _prepare() -> None:
     """Shows our messages but not our libraries', and keeps compiled models between runs."""
+    # Importing and tracing make many objects and little garbage. Searching them, on the way and
+    # again on leaving, would take a quarter of a short command's time.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ.setdefault("VIPS_WARNING", "0")
     os.environ.setdefault("SVT_LOG", "0")
