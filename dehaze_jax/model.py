@@ -1,10 +1,13 @@
 """The two ways to run the network: on every pixel, as published, or on an overview."""
 
+import functools
 from typing import Any
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Array
 
 from dehaze_jax import cues
 from dehaze_jax.layers import own_mean
@@ -20,6 +23,17 @@ from restore_jax.models.interface import Plan, TwoStreamModel, amount_of, plain_
 from restore_jax.models.registry import register_model
 
 _SURVEY_CROP = 256
+
+
+def _conv_by_rows(image: Features, kernel: Array, *args: Any, **options: Any) -> Features:
+    """An unpadded convolution as the sum of its kernel's rows, which are convolved side by side.
+
+    On a CPU, JAX 0.10 takes three times as long over a 7x7 kernel whole.
+    """
+    side_by_side = jnp.concatenate(jnp.split(kernel, len(kernel)), axis=-1)
+    rows = jax.lax.conv_general_dilated(image, side_by_side, *args, **options)
+    parts, height = jnp.split(rows, len(kernel), axis=-1), image.shape[1] - len(kernel) + 1
+    return functools.reduce(jnp.add, (part[:, y : y + height] for y, part in enumerate(parts)))
 
 
 class Dehazer(TwoStreamModel):
@@ -47,7 +61,9 @@ class DirectDehazer(Dehazer):
     def setup(self) -> None:
         self.network = TwoBranch(self.encoder, self.rcan, self.dtype, self.remat)
         init = nn.initializers.variance_scaling(1 / 3, "fan_in", "uniform")
-        self.tail = nn.Conv(3, (7, 7), padding="VALID", kernel_init=init)
+        self.tail = nn.Conv(
+            3, (7, 7), padding="VALID", kernel_init=init, conv_general_dilated=_conv_by_rows
+        )
 
     def forward(self, images: Images, **options: Any) -> Images:
         """Both branches and the fusion tail, for sides that are multiples of 32."""
