@@ -106,7 +106,7 @@ def _compiled_steps(recipe: str) -> tuple[Callable[[], Any], int, float]:
     key, image = jax.random.key(0), np.zeros((1, 8, 8, 3), np.float32)
     state = step.initial_state(task, jax.tree.map(filled, jax.eval_shape(task.initialise, key)))
     vgg = jax.tree.map(filled, jax.eval_shape(Vgg16().init, key, image)["params"])
-    constants = parallel.everywhere(({"vgg": vgg}, batch))
+    state, constants = parallel.everywhere((state, ({"vgg": vgg}, batch)))
     places = iter([np.arange(count)] * longest)
     dispatch = next(
         step.dispatches(places, [longest], longest=longest, accumulate=config.train.accumulate)

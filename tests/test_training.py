@@ -25,6 +25,7 @@ from restore_jax.errors import UserError
 from restore_jax.models.weights import LATEST, newest_step, read_weights, restore_item
 from restore_jax.training import guards
 from restore_jax.training.optimiser import make_schedule
+from restore_jax.training.task import Task
 
 STEPS = 40
 TINY = {
@@ -223,6 +224,13 @@ def test_accumulating_and_rematerialising_give_the_same_updates(
 ):
     assert limpid(*command(dark_pairs, tmp_path, train__accumulate=2, train__remat=True))[0] == 0
     assert distance(tmp_path, finished[0]) < 2e-3
+
+
+def test_a_run_compiles_its_step_once(limpid, dark_pairs, tmp_path, monkeypatch):
+    traced, losses = [], Task.losses
+    monkeypatch.setattr(Task, "losses", lambda *given: traced.append(1) or losses(*given))
+    assert limpid(*command(dark_pairs, tmp_path / "run"))[0] == 0
+    assert len(traced) == 1
 
 
 def test_a_moved_run_continues_on_other_devices(launch, copy, dark_pairs, tmp_path):

@@ -126,7 +126,7 @@ def _run(
 ) -> None:
     settings, start = task.config.train, int(state["step"])
     update = make_steps(task, data.resident)
-    constants = parallel.everywhere((task.constants(), data.resident.arrays))
+    state, constants = parallel.everywhere((state, (task.constants(), data.resident.arrays)))
     longest = steps_per_dispatch()
     ends = _dispatch_ends(settings, start, longest)
     lengths = np.diff([start, *ends]).tolist()

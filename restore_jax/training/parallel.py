@@ -61,10 +61,11 @@ def replicate(step: Callable[[Tree, Tree, Tree], Tree]) -> Callable[[Tree, Tree,
 
 
 def everywhere(tree: Tree) -> Tree:
-    """Copies arrays to every device, once, for `replicate`'s functions to find there."""
-    if not jax.tree.leaves(tree):
-        return tree
-    copy = jax.pmap(lambda tree, _: tree, in_axes=(None, 0), out_axes=None)
+    """Copies arrays to every device, once, for `replicate`'s functions to find there.
+
+    A state that began on the host would have them compiled twice, as it comes back on the devices.
+    """
+    copy = jax.pmap(lambda tree, _: tree, AXIS, in_axes=(None, 0), out_axes=None)
     return copy(tree, np.zeros(jax.local_device_count()))
 
 
