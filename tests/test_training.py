@@ -24,6 +24,7 @@ from restore_jax.cli.train import train
 from restore_jax.errors import UserError
 from restore_jax.models.weights import LATEST, newest_step, read_weights, restore_item
 from restore_jax.training import guards
+from restore_jax.training.checkpoints import Checkpoints
 from restore_jax.training.optimiser import make_schedule
 from restore_jax.training.task import Task
 
@@ -224,6 +225,17 @@ def test_accumulating_and_rematerialising_give_the_same_updates(
 ):
     assert limpid(*command(dark_pairs, tmp_path, train__accumulate=2, train__remat=True))[0] == 0
     assert distance(tmp_path, finished[0]) < 2e-3
+
+
+def test_a_better_checkpoint_replaces_a_later_one_and_unfinished_ones_go(tmp_path):
+    checkpoints = Checkpoints(tmp_path, load_config("limpid"))
+    for step, psnr in [(20, 15.0), (10, 16.0), (30, 14.0)]:
+        if step == 10:
+            (tmp_path / "best/5.orbax-checkpoint-tmp").mkdir()
+        state = {"step": step, "params": {"model": {"bias": np.full(2, psnr)}}}
+        checkpoints.save_if_best(state, {"psnr": psnr})
+    assert [path.name for path in (tmp_path / "best").iterdir()] == ["10"]
+    assert read_weights(tmp_path).params["bias"][0] == 16
 
 
 def test_a_run_compiles_its_step_once(limpid, dark_pairs, tmp_path, monkeypatch):

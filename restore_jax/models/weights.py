@@ -52,23 +52,19 @@ def _checked(record: dict[str, Any], path: Path) -> dict[str, Any]:
 
 def read_record(checkpoint: Path) -> dict[str, Any]:
     """The record of one Orbax checkpoint."""
-    try:
-        record = json.loads((checkpoint / "record" / "metadata").read_bytes())
-    except (OSError, ValueError) as error:
-        raise UserError(f"the checkpoint {checkpoint} is damaged: {error}") from error
-    return _checked(record, checkpoint)
+    return _checked(restore_item(checkpoint, "record"), checkpoint)
 
 
 def restore_item(checkpoint: Path, item: str, like: Tree = None) -> Tree:
-    """One tree of an Orbax checkpoint, as NumPy arrays, whatever devices wrote it."""
+    """One part of an Orbax checkpoint. Arrays come as NumPy's, whatever devices wrote them."""
     import orbax.checkpoint as ocp  # Slow to import, and shipped weights do not need it.
     from etils import epath
 
-    handler = ocp.StandardCheckpointHandler()
+    path = epath.Path(checkpoint.resolve() / item)
     try:
-        return handler.restore(
-            epath.Path(checkpoint.resolve() / item), args=ocp.args.StandardRestore(like)
-        )
+        if item == "record":
+            return ocp.JsonCheckpointHandler().restore(path)
+        return ocp.StandardCheckpointHandler().restore(path, args=ocp.args.StandardRestore(like))
     except Exception as error:  # TensorStore raises plain Exception for a damaged file.
         reason = str(error).partition("\n")[0][:200]
         raise UserError(f"the checkpoint {checkpoint} is damaged: {reason}") from error

@@ -1,7 +1,7 @@
 """A work directory's checkpoints: the latest, to resume from, and the best, to use."""
 
 import json
-import shutil
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -91,7 +91,9 @@ class Checkpoints:
     def discard_attempt(self) -> None:
         """Removes the starting weights of an attempt that saved nothing else."""
         if self.best is None and (self._workdir / weights.BEST).is_dir():
-            _remove_checkpoints(self._workdir / weights.BEST)
+            # Renamed first, so that a half-deleted checkpoint is never taken for a whole one.
+            with tempfile.TemporaryDirectory(dir=self._workdir) as discarded:
+                (self._workdir / weights.BEST).rename(Path(discarded, weights.BEST))
 
     def save_latest(self, state: State) -> None:
         """Replaces the checkpoint to resume from."""
@@ -121,6 +123,8 @@ class Checkpoints:
         folder = self._workdir / name
         options = ocp.CheckpointManagerOptions(
             create=False,
+            max_to_keep=1,
+            cleanup_tmp_directories=True,
             enable_async_checkpointing=False,
             multiprocessing_options=ocp.options.MultiprocessingOptions(
                 active_processes={0}, barrier_sync_key_prefix=name
@@ -139,11 +143,3 @@ class Checkpoints:
             raise UserError(
                 f"could not save {path}: {reason}; earlier checkpoints are intact"
             ) from error
-        _remove_checkpoints(folder, but=path)
-
-
-def _remove_checkpoints(folder: Path, *, but: Path | None = None) -> None:
-    for other in folder.iterdir():
-        if other != but and other.name.partition(".")[0].isdigit():
-            # Renamed first, so that a half-deleted checkpoint is never taken for a whole one.
-            shutil.rmtree(other.rename(folder / f"{other.name}.old"))
