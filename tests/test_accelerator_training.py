@@ -53,6 +53,7 @@ def test_several_steps_for_each_dispatch_train_the_same_weights(dark_pairs, tmp_
     assert max(leaf.max() for leaf in jax.tree.leaves(errors)) < 1e-4
 
 
+@pytest.mark.usefixtures("quick_compilation")
 def test_synthesis_for_all_examples_at_once_is_that_of_the_loop(mixed, tmp_path, monkeypatch):
     examples = next(sources.load_training_data(mixed, tmp_path).batches(0, 0, 1))
     looped = jax.jit(make_task(mixed).synthesise)(examples)

@@ -12,6 +12,8 @@ from restore_jax.models.weights import LATEST, newest_step, restore_item
 from restore_jax.training import parallel
 from restore_jax.training.batch import Batch, Views
 
+pytestmark = pytest.mark.usefixtures("quick_compilation")
+
 SMALL = {
     "model.encoder": "none",
     "model.rcan_width": 8,
@@ -25,7 +27,7 @@ SMALL = {
 def test_losses_and_gradients_are_finite_on_degenerate_images(random_vgg):
     settings = SMALL | {"data.crop": 192, "pretrained.vgg": random_vgg}
     task = make_task(load_config("dehaze_paper", settings))
-    params, constants = task.initialise(jax.random.key(0)), task.constants()
+    params, constants = jax.jit(task.initialise)(jax.random.key(0)), task.constants()
 
     def total(params, batch):
         terms = task.losses(params, constants, batch)
@@ -67,7 +69,7 @@ def test_one_device_matches_four_and_the_discriminator_resumes(launch, tmp_path)
 
 def test_each_player_learns_only_from_its_own_loss():
     task = make_task(load_config("dehaze_paper", SMALL | {"loss.ms_ssim": 0, "loss.perceptual": 0}))
-    params = task.initialise(jax.random.key(0))
+    params = jax.jit(task.initialise)(jax.random.key(0))
     views = (Views(make(32, 32)[None, None] / np.float32(255), None) for make in (hazy, scene))
 
     def reach(params, batch):

@@ -123,6 +123,7 @@ def test_blank_frames_and_plain_skies_are_left_alone(top, bottom):
     assert (dehaze_jax.dehaze(frame) == frame).all()
 
 
+@pytest.mark.usefixtures("quick_compilation")
 def test_input_gradients_are_finite_on_a_flat_patch():
     model, image = dehaze_jax.load(), jnp.asarray(hazy(32, 32) / 255).at[:16].set(0.5)
     assert np.isfinite(

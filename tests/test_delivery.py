@@ -48,17 +48,19 @@ def test_a_wheel_works_beside_someone_elses_configs(tmp_path):
     (tmp_path / "configs").mkdir()
     (tmp_path / "configs/__init__.py").write_text("raise SystemExit")
     save(tmp_path / "a.jpg", dark())
-    run(sys.executable, "-m", "pip", "wheel", "--no-deps", REPOSITORY)
-    run(sys.executable, "-m", "venv", "venv")
-    wheel, pip, limpid = next(tmp_path.glob("*.whl")), "venv/bin/pip", "venv/bin/limpid"
+    uv = sys.executable, "-m", "uv"
+    run(*uv, "build", "--wheel", "--out-dir=.", REPOSITORY)
+    run(*uv, "venv", f"--python={sys.executable}", "venv")
+    wheel, limpid = next(tmp_path.glob("*.whl")), "venv/bin/limpid"
+    install = *uv, "pip", "install", "--python=venv"
 
-    run(pip, "install", wheel)
+    run(*install, wheel)
     assert not list(tmp_path.glob("venv/lib/*/site-packages/tensorflow*"))
     assert run(limpid, "enhance", "a.jpg") == "Wrote a_enhanced.jpg (on the CPU)\n"
     assert run(limpid, "dehaze", "a.jpg") == "Wrote a_dehazed.jpg (on the CPU)\n"
     assert "'train' extra" in run(limpid, "--config=limpid", status=1)
 
-    run(pip, "install", f"{wheel}[train]")
+    run(*install, f"{wheel}[train]")
     for recipe, gain in [("limpid", 10), ("dehaze", 3)]:
         assert "this is a demo" in run(limpid, f"--config=configs/{recipe}.py")
         summary = json.loads((tmp_path / f"runs/{recipe}-demo/summary.json").read_text())

@@ -92,6 +92,7 @@ def test_any_size(size):
     assert (result.shape, result.dtype) == ((*size, 3), np.uint8)
 
 
+@pytest.mark.usefixtures("quick_compilation")
 def test_tiles_equal_the_model_in_one_piece_and_it_has_gradients():
     model, image = limpid_jax.load(), dark(301, 443).astype(np.float32) / 255
     assert error(model(image), jax.jit(model.apply)(model.params, image)).max() < 5e-4
@@ -100,6 +101,7 @@ def test_tiles_equal_the_model_in_one_piece_and_it_has_gradients():
     assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(gradients))
 
 
+@pytest.mark.usefixtures("quick_compilation")
 def test_apply_composes_with_vmap():
     model, images = limpid_jax.load(), np.stack([dark(16, 24, seed) / 255 for seed in (0, 1)])
     mapped = jax.jit(jax.vmap(model.apply, (None, 0)))(model.params, images)

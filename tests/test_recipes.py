@@ -28,6 +28,7 @@ RECIPES = {
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("quick_compilation")
 @pytest.mark.parametrize("recipe", RECIPES)
 def test_a_recipe_trains_validates_in_tiles_resumes_and_scores(
     limpid, recipe, random_vgg, tmp_path, monkeypatch
