@@ -2,8 +2,8 @@
 
     python -m benchmarks.features [FEATURE ...]
 
-With no names it runs photos, controls, folder, video, refusals, eval, align, train, export and
-cost. Only `paper` is left: the full-resolution dehazer on 24 MP, which takes many minutes.
+With no names it runs photos, controls, auto, formats, folder, video, refusals, eval, align, train,
+export and cost. Only `paper` is left: the full-resolution dehazer on 24 MP, which takes minutes.
 """
 
 import argparse
@@ -31,10 +31,13 @@ from benchmarks.measure import RUN, command, heading, pair, row, seconds
 from input_pipeline import alignment
 from input_pipeline.layouts import read_splits
 from input_pipeline.sources import load_training_data
+from restore_jax.api import restore
 from restore_jax.cli.recipes import load_config
 from restore_jax.cli.train import make_task
 from restore_jax.evaluation.metrics import Judge
 from restore_jax.evaluation.scoring import score_methods
+from restore_jax.imaging.hdr import HLG
+from restore_jax.media.encoder import X264_OPTIONS
 from restore_jax.models.weights import FORMAT_VERSION, Weights, write_weights
 from restore_jax.photos.photo import Photo
 from restore_jax.photos.reading import read_photo
@@ -71,10 +74,10 @@ def photos(scratch: Path) -> None:
     sizes = [(600, 400), (4000, 3000), (6000, 4000)]
     cases = [("enhance", limpid_jax.enhance, "dark", size) for size in [*sizes, (12000, 10000)]]
     cases += [("dehaze", dehaze_jax.dehaze, "haze", size) for size in sizes[::2]]
-    for name, restore, kind, (width, height) in cases:
+    for name, work, kind, (width, height) in cases:
         image, path = pair(width, height, kind)[0], scratch / "photo.jpg"
         Image.fromarray(image).save(path, quality=92)
-        python = ms(lambda: restore(image))  # noqa: B023
+        python = ms(functools.partial(work, image))
         report(name, f"{width}x{height} JPEG", python, name, path, "--overwrite")
 
 
@@ -88,6 +91,30 @@ def controls(scratch: Path) -> None:
         python = ms(functools.partial(limpid_jax.enhance, picture, **given))  # type: ignore[arg-type]
         options = (f"--{control}={wish}" for control, wish in given.items())
         report("enhance", f"12 MP, {name}", python, "enhance", path, "--overwrite", *options)
+
+
+def _report_file(name: str, size: str, path: Path, *options: str) -> None:
+    """Python's time is from bytes to bytes, so it includes the codecs."""
+    python = ms(functools.partial(restore, path.read_bytes(), command=name))
+    report(" ".join([name, *options]), size, python, name, path, "--overwrite", *options)
+
+
+def auto(scratch: Path) -> None:
+    for width, height in [(600, 400), (4000, 3000)]:
+        (dark, good), fog = pair(width, height), pair(width, height, "haze")[0]
+        for kind, image in {"good": good, "fog": fog, "dark fog": fog // 5, "dark": dark}.items():
+            write_photo(scratch / "photo.jpg", Photo(image))
+            _report_file("auto", f"{width}x{height}, {kind}", scratch / "photo.jpg")
+        _report_file("auto", f"{width}x{height}, dark", scratch / "photo.jpg", "--report")
+
+
+def formats(scratch: Path) -> None:
+    image = pair(4000, 3000)[0]
+    hdr = Photo(image * np.uint16(257), cicp=(9, HLG), bits=10)
+    cases = {f"photo.{suffix}": Photo(image) for suffix in ("png", "tif", "webp", "avif", "heic")}
+    for name, photo in (cases | {f"hlg.{suffix}": hdr for suffix in ("png", "avif")}).items():
+        write_photo(scratch / name, photo)
+        _report_file("enhance", f"12 MP, {name}", scratch / name)
 
 
 def folder(scratch: Path) -> None:
@@ -108,7 +135,7 @@ def folder(scratch: Path) -> None:
 def _write_clip(path: Path, frames: Iterable[Any], size: tuple[int, int]) -> None:
     """With the settings that the command line encodes with."""
     with av.open(str(path), "w") as clip:
-        stream = clip.add_stream("libx264", 25, {"crf": "18", "preset": "veryfast"})
+        stream = clip.add_stream("libx264", 25, X264_OPTIONS)
         stream.codec_context.width, stream.codec_context.height = size
         stream.codec_context.thread_type = "AUTO"
         for frame in frames:
@@ -226,10 +253,9 @@ def cost(scratch: Path) -> None:
         row(recipe, f"{count:,}", f"{flops / 2e9:.2f} G", f"{memory / 1e9:.2f} GB")
 
 
-FEATURES = {
-    f.__name__: f for f in (photos, controls, folder, video, refusals, align, train, export)
-}
-FEATURES |= {"eval": evaluate, "paper": paper, "cost": cost}
+_RESTORING = (photos, controls, auto, formats, folder, video, refusals)
+FEATURES = {f.__name__: f for f in (*_RESTORING, align, train, export, paper, cost)}
+FEATURES["eval"] = evaluate
 
 
 def main() -> None:

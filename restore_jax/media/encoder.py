@@ -12,6 +12,7 @@ from restore_jax.imaging.hdr import HDR_TRANSFERS
 from restore_jax.imaging.types import Pixels
 from restore_jax.media.timeline import Survey, fraction
 
+X264_OPTIONS = {"crf": "18", "preset": "veryfast"}
 _COLOUR_TAGS = ("color_range", "colorspace", "color_primaries", "color_trc")
 # The fast 8-bit path rounds down, which shows once brightened. At 16 bits these corrupt colours.
 _EXACT = Interpolation.BILINEAR | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
@@ -107,7 +108,7 @@ def _codec(container: str, first: Any, frames: int) -> tuple[str, dict[str, str]
             ["log-level=none", *["bframes=0"] * (frames < 3), *_light_levels(first)]
         )
         return "libx265", {"crf": "18", "preset": "superfast", "x265-params": settings}
-    return "libx264", {"crf": "18", "preset": "veryfast"}
+    return "libx264", dict(X264_OPTIONS)
 
 
 def add_encoder(writer: Any, video: Any, found: Survey) -> Any:
