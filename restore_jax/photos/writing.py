@@ -115,7 +115,10 @@ def encode(photo: Photo, kind: str, *, quality: int = DEFAULT_QUALITY) -> bytes:
         data = image.pngsave_buffer(compression=3, filter="up", keep="icc|xmp")
         return png.with_chunks(metadata.with_tags(data, photo), photo)
     if kind == "webp":
-        data = image.webpsave_buffer(Q=quality, lossless=photo.lossless, keep="icc|xmp")
+        effort = 4 if photo.lossless else 1
+        data = image.webpsave_buffer(
+            Q=quality, lossless=photo.lossless, effort=effort, keep="icc|xmp"
+        )
     else:
         data = image.tiffsave_buffer(compression="deflate", level=1)
     return metadata.with_tags(data, photo)
@@ -131,7 +134,7 @@ def _encode_avif(image: pyvips.Image, photo: Photo, quality: int) -> bytes:
         Q=quality,
         compression="av1",
         bitdepth=8 if photo.pixels.dtype == np.uint8 else 10 if photo.bits <= 10 else 12,
-        effort=2,
+        effort=1,
         keep="all" if photo.exif else "icc|xmp",  # Or libvips makes up an EXIF block.
         **({"profile": "srgb"} if photo.cicp else {}),
     )
