@@ -35,7 +35,6 @@ def _quietly() -> Iterator[None]:
 
 def to_stablehlo(function: Function, shape: tuple[int, ...]) -> bytes:
     """A serialised `jax.export.Exported`."""
-    _require("flatbuffers")
     export = jax.export.export(jax.jit(function), platforms=("cpu", "cuda", "tpu"))
     return bytes(export(jax.ShapeDtypeStruct(shape, np.uint8)).serialize())
 

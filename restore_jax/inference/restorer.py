@@ -19,29 +19,29 @@ from restore_jax.inference.reader import Part, Reader
 from restore_jax.inference.render import render_blocks, render_frames
 from restore_jax.inference.space import Space, colour_and_alpha
 from restore_jax.inference.stream import Stream
+from restore_jax.inference.traces import Jitted
 from restore_jax.models.interface import Plan, TwoStreamModel, plain_plan
 from restore_jax.models.registry import build_model
 from restore_jax.models.weights import SHIPPED, Location, Weights, misfits, read_weights
 
 
+def _plan(model: TwoStreamModel, params: Tree, survey: jax.Array) -> Any:
+    return model.apply({"params": params}, survey[None], method="plan")
+
+
+def _tone_map(model: TwoStreamModel, params: Tree, plan: Plan, small: jax.Array) -> Any:
+    return model.apply({"params": params}, plan, small[None], method="tone_map")
+
+
 @functools.cache
-def _compiled(model: TwoStreamModel) -> tuple[Callable[..., Any], Callable[..., Any]]:
-    """Each stream under jit, shared by every set of weights for this model."""
-
-    def plan(params: Tree, survey: jax.Array) -> Any:
-        return model.apply({"params": params}, survey[None], method="plan")
-
-    return jax.jit(plan), jax.jit(functools.partial(render_blocks, model))
+def _compiled(model: TwoStreamModel) -> list[Jitted]:
+    """Shared by every set of weights for this model."""
+    return [Jitted(function, model) for function in (_plan, _tone_map, render_blocks)]
 
 
 @functools.partial(jax.jit, static_argnums=0)
 def _survey_on_device(model: TwoStreamModel, rgb: jax.Array) -> jax.Array:
     return model.survey(rgb)
-
-
-@functools.partial(jax.jit, static_argnums=0)
-def _tone_map(model: TwoStreamModel, params: Tree, plan: Plan, small: jax.Array) -> Any:
-    return model.apply({"params": params}, plan, small[None], method="tone_map")
 
 
 class Restorer:
@@ -53,7 +53,7 @@ class Restorer:
         self.params = jax.device_put(params)
         (self.device,) = jax.device_put(0).devices()
         self.executor = executor or Executor.for_device(model, self.device)
-        self._plan, self._render = _compiled(model)
+        self._plan, self._tone_map, self._render = _compiled(model)
 
     @classmethod
     def load(cls, location: Location, *, task: str | None = None) -> "Restorer":
@@ -160,7 +160,7 @@ class Restorer:
         """A plan's effect on the tones of a small float copy of its frame."""
         if self.model.is_idle(plan):
             return small
-        return np.asarray(_tone_map(self.model, self.params, plan, small))[0].clip(0, 1)
+        return np.asarray(self._tone_map(self.params, plan, small))[0].clip(0, 1)
 
     def render(
         self,
