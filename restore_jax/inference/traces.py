@@ -48,7 +48,8 @@ def _origin() -> str:
 
 @functools.cache
 def _register_plans() -> None:
-    for kind in (Plan, *Plan.__subclasses__()):
+    kinds: list[type] = [Plan, *Plan.__subclasses__()]
+    for kind in kinds:
         if kind.__module__.startswith(("restore_jax.", "limpid_jax.", "dehaze_jax.")):
             jax.export.register_pytree_node_serialization(
                 kind,
