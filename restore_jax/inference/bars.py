@@ -12,7 +12,7 @@ Margins = tuple[int, int, int, int]
 """The widths of the bars at the top, bottom, left and right."""
 
 NO_MARGINS = (0, 0, 0, 0)
-_SAMPLES = 128
+LINE_SAMPLES = 128
 _RINGING = 18
 """How far into a bar a lossy codec's ripples reach."""
 _SMALLEST = 16
@@ -46,7 +46,7 @@ def _from_each_side(image: Pixels) -> list[Pixels]:
     """Four views with lines running inwards, each line thinned to a few samples."""
     across = image.swapaxes(0, 1)
     views = (image, image[::-1], across, across[::-1])
-    return [view[:, :: max(1, view.shape[1] // _SAMPLES)] for view in views]
+    return [view[:, :: max(1, view.shape[1] // LINE_SAMPLES)] for view in views]
 
 
 def _departure(lines: Pixels, colour: np.ndarray) -> Float[np.ndarray, "lines samples"]:

@@ -12,7 +12,7 @@ from restore_jax.inference.bars import NO_MARGINS, Margins, find_margins, inside
 Mask = Bool[np.ndarray, "height width"]
 
 _FILL_SIDE = 512
-_CAPTION_SIDE = 640
+CAPTION_SIDE = 640
 _INK = 0.55
 """The least level of a caption's strokes."""
 
@@ -84,7 +84,7 @@ def _filled(picture: Pixels, hidden: Mask) -> Pixels:
 
 def _without_captions(picture: Pixels) -> Pixels:
     """Covers bright writing near the top or the bottom of a dark picture, such as a timestamp."""
-    step, full = -(-picture.shape[1] // _CAPTION_SIDE), white(picture.dtype)
+    step, full = -(-picture.shape[1] // CAPTION_SIDE), white(picture.dtype)
     if picture[:: 8 * step, :: 8 * step].mean() > 0.3 * full:
         return picture
     small, covered = picture[::step, ::step], picture

@@ -7,10 +7,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from restore_jax.inference.bars import NO_MARGINS, find_margins
-from restore_jax.inference.framing import Framing
-
-_BAR_SAMPLES, _CAPTION_SIDE = 128, 640
+from restore_jax.inference.bars import LINE_SAMPLES, NO_MARGINS, find_margins
+from restore_jax.inference.framing import CAPTION_SIDE, Framing
 
 
 @jax.jit
@@ -18,8 +16,8 @@ def _samples(frames: jax.Array) -> tuple[jax.Array, ...]:
     """Whether all is in range; every row; every column; and a picture to look for writing in."""
     _, height, width, _ = frames.shape
     in_range = (frames.dtype.kind == "u") | ((frames.min() >= 0) & (frames.max() <= 1))
-    down, across = (max(1, side // _BAR_SAMPLES) for side in (height, width))
-    step = -(-width // _CAPTION_SIDE)
+    down, across = (max(1, side // LINE_SAMPLES) for side in (height, width))
+    step = -(-width // CAPTION_SIDE)
     return in_range, frames[:, :, ::across], frames[:, ::down], frames[:, ::step, ::step]
 
 

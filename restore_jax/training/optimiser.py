@@ -50,7 +50,7 @@ def make_optimiser(settings: ConfigDict, steps: int) -> optax.GradientTransforma
         if settings.name == "muon"
         else optax.adamw(schedule, weight_decay=settings.weight_decay, mask=_matrices),
     )
-    if not settings.get("plan_share"):
+    if not settings.plan_share:
         return chain
     fading = optax.cosine_decay_schedule(1.0, max(1, round(settings.plan_share * steps)))
     return optax.chain(chain, optax.masked(optax.scale_by_schedule(fading), _all_but_fusion))
