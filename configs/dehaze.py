@@ -47,5 +47,5 @@ def get_config() -> ConfigDict:
     config.optimiser.update(name="muon", rate=1.5e-3, final_rate=1e-5, warmup_steps=300)
     config.optimiser.update(weight_decay=0.1, clip=1.0)
     config.train.update(steps=7000, batch_size=12, average=0.998)
-    config.demo.update(kind="haze", steps=300, batch_size=8, pretrained=False)
+    config.demo.update(kind="haze", steps=100, batch_size=8, pretrained=False)
     return config

@@ -44,4 +44,5 @@ def get_config() -> ConfigDict:
     config.optimiser.update(name="muon", rate=3e-3, final_rate=1e-5, warmup_steps=300)
     config.optimiser.update(weight_decay=0.1, clip=1.0, plan_share=0.35)
     config.train.update(steps=14_000, batch_size=12, average=0.999, validate_every=7000)
+    config.demo.steps = 300
     return config

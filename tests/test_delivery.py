@@ -20,6 +20,7 @@ pytestmark = pytest.mark.slow
 def as_a_user(monkeypatch):
     for name in ("JAX_NUM_CPU_DEVICES", "JAX_NUMPY_RANK_PROMOTION", "PYTHONPATH"):
         monkeypatch.delenv(name, raising=False)
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
 
 
 def test_training_asks_for_nothing_that_would_replace_colabs_own():
