@@ -93,7 +93,7 @@ def page(address, request):
         pytest.skip("needs chromium on PATH")
     from playwright.sync_api import expect, sync_playwright
 
-    expect.set_options(timeout=30_000)
+    expect.set_options(timeout=120_000)  # The first preview compiles both models.
     width, height = WIDTHS[getattr(request, "param", "laptop")]
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
