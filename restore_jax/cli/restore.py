@@ -1,14 +1,11 @@
 """limpid auto, limpid enhance and limpid dehaze."""
 
 import argparse
-import contextlib
 import dataclasses
 from collections.abc import Sequence
 from importlib import resources
 from pathlib import Path
 from typing import Any
-
-import platformdirs
 
 from restore_jax.errors import UserError
 from restore_jax.inference.controls import RANGES, make_controls
@@ -40,13 +37,11 @@ def run(arguments: argparse.Namespace) -> None:
 
     # Imported late, so that a mistake above is reported without waiting for JAX.
     from restore_jax.api import load_restorer
-    from restore_jax.cli.models import register_plugins
-    from restore_jax.inference.traces import kept_in
+    from restore_jax.cli.models import kept_traces, register_plugins
     from restore_jax.media.batch import run_jobs
 
     register_plugins(arguments.plugin)
     restorer = load_restorer(arguments.command, arguments.weights)
     restorer.check(controls)
-    traces = kept_in(platformdirs.user_cache_path("limpid") / "traces")
-    with contextlib.nullcontext() if arguments.plugin else traces:
+    with kept_traces(arguments.plugin):
         run_jobs(restorer, work, options, page)

@@ -22,7 +22,7 @@ def run(arguments: argparse.Namespace) -> None:
     # Imported late, so that a mistake above is reported without waiting for JAX.
     import jax
 
-    from restore_jax.cli.models import register_plugins
+    from restore_jax.cli.models import kept_traces, register_plugins
     from restore_jax.devices import describe_devices
 
     register_plugins(arguments.plugin)
@@ -30,7 +30,8 @@ def run(arguments: argparse.Namespace) -> None:
         signal.signal(signal.SIGHUP, signal.default_int_handler)
     plugins = [str(path.absolute()) for path in arguments.plugin]
     page = Page(arguments.weights, port=arguments.port, plugins=plugins)
-    with contextlib.closing(page), contextlib.suppress(KeyboardInterrupt):
+    traces = kept_traces(arguments.plugin)
+    with traces, contextlib.closing(page), contextlib.suppress(KeyboardInterrupt):
         device = describe_devices(jax.local_devices()[:1])
         log.info("Open %s (on %s). Ctrl-C stops it.", page.url, device)
         if not arguments.no_browser:
