@@ -30,7 +30,7 @@ def test_the_documented_example_does_everything(limpid, launch, dark_pairs, tmp_
         assert status == 0, printed
     summary = json.loads(Path("runs/tiny/summary.json").read_text())
     assert summary["after"]["psnr"] > summary["before"]["psnr"] + 10
-    assert np.mean(Image.open("night_enhanced.jpg")) > 4 * dark(300, 500).mean()
+    assert np.mean(Image.open("tiny.jpg")) > 4 * dark(300, 500).mean()
     assert "at step 200 of 201" in limpid(*commands[0], "--config.train.steps=201")[1]
     with pytest.raises(UserError, match="no denoiser"):
         limpid_jax.load("runs/tiny")(dark(), denoise=1)
