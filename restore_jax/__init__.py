@@ -1,3 +1,3 @@
 """What both models share: image operations, inference, training, scoring and the command line."""
 
-__version__ = "0.4.0"
+__version__ = "0.4.1"
