@@ -19,8 +19,10 @@ import numpy as np
 
 import restore_jax
 from restore_jax.atomic import atomically
+from restore_jax.devices import on_accelerator
 from restore_jax.models.interface import Plan, TwoStreamModel
 
+_PACKAGES = ("restore_jax", "limpid_jax", "dehaze_jax")
 _folders: list[Path] = []
 
 
@@ -39,8 +41,7 @@ def kept_in(folder: Path) -> Iterator[None]:
 def _origin() -> str:
     """All that decides a trace, but for the model and its arguments."""
     root = Path(restore_jax.__file__).parent.parent
-    packages = ("restore_jax", "limpid_jax", "dehaze_jax")
-    files = sorted(path for package in packages for path in (root / package).rglob("*.py"))
+    files = sorted(path for package in _PACKAGES for path in (root / package).rglob("*.py"))
     source = hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
     settings = sorted(item for item in os.environ.items() if item[0].startswith(("JAX", "FLAX")))
     return repr((source, jax.__version__, flax.__version__, np.__version__, settings))
@@ -50,7 +51,7 @@ def _origin() -> str:
 def _register_plans() -> None:
     kinds: list[type] = [Plan, *Plan.__subclasses__()]
     for kind in kinds:
-        if kind.__module__.startswith(("restore_jax.", "limpid_jax.", "dehaze_jax.")):
+        if kind.__module__.partition(".")[0] in _PACKAGES:
             jax.export.register_pytree_node_serialization(
                 kind,
                 serialized_name=f"{kind.__module__}.{kind.__name__}",
@@ -69,7 +70,7 @@ class Jitted:
         self._lock = threading.Lock()
 
     def __call__(self, *arguments: Any) -> Any:
-        if not _folders or jax.default_backend() != "cpu":
+        if not _folders or on_accelerator():
             return self._plain(*arguments)
         leaves, tree = jax.tree.flatten(arguments)
         types = tree, tuple(map(jax.typeof, leaves))
